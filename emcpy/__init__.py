@@ -1,0 +1,44 @@
+"""Hierarchical Bayesian evidence-accumulation models of choices and response times."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0.dev0"
+
+# Each name loads on first use, which keeps `import emcpy` quick.
+_HOMES = {
+    "DDM": "models.ddm",
+    "LBA": "models.lba",
+    "LNR": "models.lnr",
+    "RDM": "models.rdm",
+    "CustomModel": "models.custom",
+    "CustomRace": "models.custom",
+    "Parameter": "models.base",
+    "Design": "design",
+    "Prior": "population.prior",
+    "Fit": "results.fit",
+    "fit": "fitting",
+    "fit_many": "fitting",
+    "to_pymc": "sampling.pymc_model",
+    "read_trials": "data.reading",
+    "ConvergenceWarning": "errors",
+    "DataError": "errors",
+    "DesignError": "errors",
+    "EmcpyError": "errors",
+    "EmcpyWarning": "errors",
+}
+_SUBMODULES = ("datasets",)
+
+__all__ = sorted([*_HOMES, *_SUBMODULES])
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"emcpy.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"emcpy.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'emcpy' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The differentiable map from a subject's sampled values to the parameters of each cell."""

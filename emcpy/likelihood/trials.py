@@ -1,0 +1,40 @@
+"""What a design hands to the likelihood: trials as numbers, and their parameters as nodes."""
+
+from dataclasses import dataclass
+
+from emcpy.arrays import Bools, Floats, Ints
+from emcpy.graph.nodes import Nodes
+from emcpy.models.base import Model
+
+NO_RESPONSE = -1
+EVERY_SUBJECT = -1
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """Open intervals that natural-scale values must stay in, one entry per distinct node.
+
+    An interval that a node cannot leave, such as (0, inf) after `exp`, has no entry.
+    """
+
+    nodes: Nodes
+    lower: Floats
+    upper: Floats
+    subject: Ints  # whom it binds: EVERY_SUBJECT, unless it depends on one subject's covariates
+    parameter: tuple[str, ...]  # the model parameter that each entry bounds
+
+
+@dataclass(frozen=True)
+class MappedTrials:
+    """Trials in their input order. Trials of one cell differ only in subject, response and RT."""
+
+    model: Model
+    sampled_pars: tuple[str, ...]  # the graph's parameters
+    subjects: tuple[str, ...]
+    subject: Ints  # [trial], an index into `subjects`
+    cell: Ints  # [trial]
+    response: Ints  # [trial], an index into the design's responses, or NO_RESPONSE
+    rt: Floats  # [trial], NaN without a response
+    parameters: Nodes  # [cell, accumulator, model parameter]; one accumulator unless a race
+    racing: Bools  # [cell, accumulator]
+    bounds: Bounds

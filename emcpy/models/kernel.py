@@ -1,0 +1,67 @@
+"""The contract between a model's compiled kernel and everything that calls it.
+
+A kernel is a C function, called by address, so that the likelihood and the sampler are compiled
+once for all models:
+
+    kernel(query, gradient, depth, time, response, parameters, scale, exponent, partials)
+
+Each of its eight lanes has its own parameters and `depth` times. The pointers hold blocks of lanes:
+
+    time[i]              response time, for i < depth
+    response[0]          index of the response; a race kernel, which is one accumulator, ignores it
+    parameters[p]        natural-scale values, in the order of `Model.parameters`
+    scale[i], exponent[i]    out: the value is scale * exp(exponent), so that tails keep precision
+    partials[i * P + p]  out, if `gradient`: the partial derivatives of the value's logarithm
+
+`query` is DENSITY or SURVIVOR. For a whole model, such as the DDM, both are defective: the survivor
+is P(R = response, T > time). A value of zero has scale 0, a finite exponent and finite partials. A
+kernel may return NaN for parameters outside the model's support, but it must return.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.ccallback import CFunc
+from numba.extending import intrinsic
+
+from emcpy.numerics.jit import OPTIONS, stamp_cache
+from emcpy.numerics.simd import POINTER
+
+DENSITY = 0
+SURVIVOR = 1
+
+ARGUMENTS = (types.int64,) * 3 + (POINTER,) * 6
+
+
+class Kernel:
+    """A decorator for a kernel function, which is compiled or read from disk on first use."""
+
+    def __init__(self, function: Callable[..., None], cache: bool = True) -> None:
+        self._callback = CFunc(function, (ARGUMENTS, types.void), {}, OPTIONS)
+        if cache:
+            self._callback.enable_caching()
+            stamp_cache(self._callback, function)
+
+    @cached_property
+    def address(self) -> int:
+        self._callback.compile()
+        return self._callback.address
+
+
+@intrinsic
+def call_kernel(typing: Any, address: Any, arguments: Any) -> Any:
+    """Call the kernel at an address with a tuple of its arguments."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [context.get_value_type(t) for t in ARGUMENTS])
+        operands = [
+            context.cast(builder, builder.extract_value(values[1], i), given, wanted)
+            for i, (given, wanted) in enumerate(zip(signature.args[1], ARGUMENTS, strict=True))
+        ]
+        builder.call(builder.inttoptr(values[0], kind.as_pointer()), operands)
+        return context.get_dummy_value()
+
+    return types.void(types.int64, arguments), generate
