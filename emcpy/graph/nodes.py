@@ -14,8 +14,8 @@ import pandas as pd
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
-from emcpy.arrays import Bools, Floats, Ints
 import emcpy.graph.operations as op
+from emcpy.arrays import Bools, Floats, Ints
 
 type Operand = Nodes | ArrayLike
 
