@@ -27,6 +27,7 @@ class Parameter:
         support: Its mathematical range.
         bounds: Default bounds, where they are narrower than the support.
         emc2_bounds: The bounds under `bounds="emc2"`, where they are narrower still.
+        allows_zero: Whether exactly 0 is valid although it ends the support. A default always is.
     """
 
     name: str
@@ -35,9 +36,16 @@ class Parameter:
     support: Interval = REAL
     bounds: Interval = REAL
     emc2_bounds: Interval = REAL
+    allows_zero: bool = False
+
+    def admits(self, values: Floats) -> Bools:
+        """Which of the values lie in the support."""
+        inside = (values > self.support[0]) & (values < self.support[1])
+        return inside | (values == self.default) | (self.allows_zero & (values == 0))
 
 
-T0 = Parameter("t0", "exp", support=POSITIVE, bounds=(0.05, math.inf))
+T0 = Parameter("t0", "exp", support=POSITIVE, bounds=(0.05, math.inf), allows_zero=True)
+START_RANGE = Parameter("A", "exp", 0.0, POSITIVE, emc2_bounds=(1e-4, math.inf))
 
 
 class Model(ABC):
@@ -67,3 +75,22 @@ class Model(ABC):
         `values` is [trial, accumulator, parameter] and `racing` is [trial, accumulator]. A model
         that is not a race has one accumulator. Values that are not racing may be anything.
         """
+
+
+class Race(Model):
+    """Independent accumulators, one per response. The first to finish gives the response."""
+
+    is_race = True
+
+    @abstractmethod
+    def decision_times(self, rng: np.random.Generator, **values: Floats) -> Floats:
+        """Simulate the time after `t0` at which each accumulator finishes.
+
+        `values` holds a vector for each of the other parameters.
+        """
+
+    def draw(self, rng: np.random.Generator, values: Floats, racing: Bools) -> tuple[Floats, Ints]:
+        named = dict(zip(self.parameter_names, values[racing].T, strict=True))
+        finish = np.full(racing.shape, np.inf)
+        finish[racing] = named.pop("t0") + self.decision_times(rng, **named)
+        return finish.min(axis=1), finish.argmin(axis=1)
