@@ -45,8 +45,8 @@ class Graph:
         return Nodes(self, self.append(op.CONSTANT, 0, 0, numbers.ravel()).reshape(numbers.shape))
 
     def inputs(self, n: int) -> Nodes:
-        """New leaves whose values the likelihood supplies, between the two stages of a tape."""
-        return Nodes(self, self.append(op.INPUT, 0, 0, np.arange(n)))
+        """New leaves whose values the likelihood supplies. The `number` of each is its id."""
+        return Nodes(self, self.append(op.INPUT, 0, 0, len(self) + np.arange(n)))
 
     def append(self, operation: int, left: ArrayLike, right: ArrayLike, number: ArrayLike) -> Ints:
         """Add the distinct nodes among these, and return the id of each."""

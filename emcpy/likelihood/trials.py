@@ -25,6 +25,27 @@ class Bounds:
 
 
 @dataclass(frozen=True)
+class Probes:
+    """Densities and survivors that the kernel computes for the graph to use."""
+
+    nodes: Nodes  # [probe], from `Graph.inputs`, in ascending order
+    query: Ints  # [probe], what to ask the accumulator of `response`; the rest give survivors
+    time: Floats  # [probe]
+    response: Ints  # [probe]
+    parameters: Nodes  # [probe, accumulator, model parameter]
+    racing: Bools  # [probe, accumulator]
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """A trial's likelihood as `share * density + extra`. A trial with no response has no density."""
+
+    share: Nodes  # [trial]
+    extra: Nodes  # [trial]
+    probes: Probes | None
+
+
+@dataclass(frozen=True)
 class MappedTrials:
     """Trials in their input order. Trials of one cell differ only in subject, response and RT."""
 
@@ -38,3 +59,4 @@ class MappedTrials:
     parameters: Nodes  # [cell, accumulator, model parameter]; one accumulator unless a race
     racing: Bools  # [cell, accumulator]
     bounds: Bounds
+    mixture: Mixture | None = None  # without one, the likelihood is the density

@@ -1,0 +1,211 @@
+"""One subject's log-likelihood and its gradient: tape, kernels, then the tape in reverse."""
+
+import math
+from typing import NamedTuple
+
+from emcpy.arrays import Floats, Ints
+from emcpy.graph.tape import Slots, Tape, forward, reverse
+from emcpy.likelihood.runs import Runs
+from emcpy.models.race import MAX_DEPTH, Track, run_race
+from emcpy.numerics.elementary import exp, log
+from emcpy.numerics.jit import compiled, inline, internal
+from emcpy.numerics.simd import LANES, Vec, lane_sum, load, maximum, pointer, splat, store, where
+
+LOG_FLOOR = math.log(1e-10)
+EXACT = 0
+
+
+class Limits(NamedTuple):
+    """The bounds of each subject, from `start[s]`, as slots of its tape."""
+
+    start: Ints
+    slot: Ints
+    lower: Floats
+    upper: Floats
+
+
+class Plan(NamedTuple):
+    """Everything fixed about a likelihood."""
+
+    kernel: int
+    tape: Tape
+    limits: Limits
+    runs: Runs
+    trial_list: Ints  # [level, subject]: which list of runs holds the trials; level 0 is EXACT
+    probe_list: Ints  # [subject]
+    mixed: bool
+
+
+class Scratch(NamedTuple):
+    """Working memory. Each thread needs its own."""
+
+    slots: Slots
+    track: Track
+    pull: Floats  # [depth, lane]: the derivative of the result by each log value of a run
+    lanes: Floats  # [lane]
+
+
+@compiled
+def evaluate_many(
+    plan: Plan,
+    scratch: Scratch,
+    subjects: Ints,
+    levels: Ints,
+    values: Floats,
+    bounded: bool,
+    totals: Floats,
+    gradients: Floats,
+    pointwise: Floats,
+) -> None:
+    """Evaluate row `i` of `values` for `subjects[i]`. Empty outputs are not computed."""
+    for i in range(len(subjects)):
+        totals[i] = evaluate(
+            plan, scratch, subjects[i], levels[i], values[i], bounded, len(gradients) > 0, pointwise
+        )
+        if len(gradients):
+            for p in range(values.shape[1]):
+                gradients[i, p] = scratch.slots.adjoint[p]
+
+
+@internal
+def evaluate(
+    plan: Plan,
+    scratch: Scratch,
+    subject: int,
+    level: int,
+    values: Floats,
+    bounded: bool,
+    gradient: bool,
+    pointwise: Floats,
+) -> float:
+    """The log-likelihood, or -inf if `bounded` and out of bounds.
+
+    The gradient is left at the start of `scratch.slots.adjoint`.
+    """
+    tape, slots, n_parameters = plan.tape, scratch.slots, len(values)
+    late, stop = tape.late[subject], tape.start[subject + 1] - tape.start[subject]
+    for p in range(n_parameters):
+        slots.value[p] = values[p]
+    for slot in range(stop):
+        slots.adjoint[slot] = 0.0
+    forward(tape, subject, n_parameters, late, slots)
+    if bounded and not _within_limits(plan.limits, subject, slots):
+        return -math.inf
+    if late < stop:
+        _probe(plan, scratch, subject, False)
+        forward(tape, subject, late, stop, slots)
+    total = 0.0
+    trials = plan.trial_list[level, subject]
+    for run in range(plan.runs.start[trials], plan.runs.start[trials + 1]):
+        _race(plan, scratch, run, gradient)
+        total += _score(plan, scratch, run, gradient, pointwise)
+        if gradient:
+            _scatter(plan.runs, scratch, run)
+    if gradient:
+        if late < stop:
+            reverse(tape, subject, late, stop, slots)
+            _probe(plan, scratch, subject, True)
+        reverse(tape, subject, n_parameters, late, slots)
+    return total
+
+
+@inline
+def _within_limits(limits: Limits, subject: int, slots: Slots) -> bool:
+    inside = True
+    for k in range(limits.start[subject], limits.start[subject + 1]):
+        inside &= limits.lower[k] < slots.value[limits.slot[k]] < limits.upper[k]
+    return inside
+
+
+@inline
+def _race(plan: Plan, scratch: Scratch, run: int, gradient: bool) -> None:
+    runs, track = plan.runs, scratch.track
+    gathered = pointer(track.parameters, 0)
+    for i in range(runs.n_racing[run] * track.parameters.shape[1] * LANES):
+        gathered[i] = scratch.slots.value[runs.parameter_slot[run, i]]
+    first = runs.first_block[run]
+    depth = runs.first_block[run + 1] - first
+    time, response = pointer(runs.time, first), pointer(runs.response, run)
+    query, n_racing = runs.query[run], runs.n_racing[run]
+    run_race(plan.kernel, query, gradient, n_racing, depth, time, response, track)
+
+
+@inline
+def _score(plan: Plan, scratch: Scratch, run: int, gradient: bool, pointwise: Floats) -> float:
+    """The weighted sum of a run's floored log-likelihoods."""
+    runs, track = plan.runs, scratch.track
+    first = runs.first_block[run]
+    total = by_share = by_extra = share = extra = splat(0.0)
+    if plan.mixed:
+        share = _read_link(runs, scratch, run, 0, scratch.slots.value)
+        extra = _read_link(runs, scratch, run, 1, scratch.slots.value)
+    for i in range(runs.first_block[run + 1] - first):
+        scale, exponent = load(track.scale, i), load(track.exponent, i)
+        weight = load(runs.weight, first + i)
+        if plan.mixed:
+            density = scale * exp(exponent) if runs.n_racing[run] else splat(0.0)
+            likelihood = share * density + extra
+            value = log(likelihood)
+            by_likelihood = where(value > LOG_FLOOR, weight / likelihood, 0.0)
+            by_share += by_likelihood * density
+            by_extra += by_likelihood
+            store(scratch.pull, i, by_likelihood * share * density)
+        else:
+            value = log(scale) + exponent
+            store(scratch.pull, i, where(value > LOG_FLOOR, weight, 0.0))
+        value = maximum(value, LOG_FLOOR)
+        total += weight * value
+        if len(pointwise):
+            store(pointwise, first + i, value)
+    if plan.mixed and gradient:
+        _add_to_link(runs, scratch, run, 0, by_share)
+        _add_to_link(runs, scratch, run, 1, by_extra)
+    return lane_sum(total)
+
+
+@inline
+def _scatter(runs: Runs, scratch: Scratch, run: int) -> None:
+    """Add a run's partials, weighted by `scratch.pull`, to the adjoints of its parameters."""
+    n_parameters = scratch.track.parameters.shape[1]
+    depth = runs.first_block[run + 1] - runs.first_block[run]
+    for k in range(runs.n_racing[run]):
+        for p in range(n_parameters):
+            total = splat(0.0)
+            for i in range(depth):
+                partial = load(scratch.track.partials, (k * MAX_DEPTH + i) * n_parameters + p)
+                total += load(scratch.pull, i) * partial
+            store(scratch.lanes, 0, total)
+            for lane in range(LANES):
+                slot = runs.parameter_slot[run, (k * n_parameters + p) * LANES + lane]
+                scratch.slots.adjoint[slot] += scratch.lanes[lane]
+
+
+@internal
+def _probe(plan: Plan, scratch: Scratch, subject: int, in_reverse: bool) -> None:
+    """Fill the tape's inputs, or pass their adjoints on to the parameters."""
+    runs, probes = plan.runs, plan.probe_list[subject]
+    for run in range(runs.start[probes], runs.start[probes + 1]):
+        _race(plan, scratch, run, in_reverse)
+        value = load(scratch.track.scale, 0) * exp(load(scratch.track.exponent, 0))
+        if in_reverse:
+            adjoint = _read_link(runs, scratch, run, 0, scratch.slots.adjoint)
+            store(scratch.pull, 0, adjoint * value * load(runs.weight, runs.first_block[run]))
+            _scatter(runs, scratch, run)
+        else:
+            store(scratch.lanes, 0, value)
+            for lane in range(LANES):
+                scratch.slots.value[runs.link_slot[run, 0, lane]] = scratch.lanes[lane]
+
+
+@inline
+def _read_link(runs: Runs, scratch: Scratch, run: int, link: int, source: Floats) -> Vec:
+    for lane in range(LANES):
+        scratch.lanes[lane] = source[runs.link_slot[run, link, lane]]
+    return load(scratch.lanes, 0)
+
+
+@inline
+def _add_to_link(runs: Runs, scratch: Scratch, run: int, link: int, adjoint: Vec) -> None:
+    store(scratch.lanes, 0, adjoint)
+    for lane in range(LANES):
+        scratch.slots.adjoint[runs.link_slot[run, link, lane]] += scratch.lanes[lane]

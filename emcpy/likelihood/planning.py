@@ -1,0 +1,168 @@
+"""From mapped trials to the arrays that compiled code evaluates."""
+
+import numpy as np
+
+from emcpy.arrays import Bools, Ints
+from emcpy.graph.operations import INPUT
+from emcpy.graph.tape import record
+from emcpy.likelihood.evaluate import Limits, Plan
+from emcpy.likelihood.runs import Groups, pack
+from emcpy.likelihood.surrogate import RESOLUTIONS, Points, compress
+from emcpy.likelihood.trials import EVERY_SUBJECT, NO_RESPONSE, Bounds, MappedTrials
+from emcpy.models.kernel import DENSITY
+from emcpy.numerics.grouping import group_rows, segment_starts
+
+# A surrogate is kept only where it saves at least this share of the next finer level's points.
+_WORTHWHILE = 0.25
+
+
+def make_plan(trials: MappedTrials, surrogates: bool) -> tuple[Plan, Ints]:
+    """The plan, and each trial's place among its times."""
+    n_subjects = len(trials.subjects)
+    groups, trial_group = _group_trials(trials)
+    exact, trial_point = _merge_ties(trial_group, trials)
+    probes, probe_points = _group_probes(trials, groups)
+    bound, bound_subject = bounds_by_subject(trials.bounds, n_subjects)
+
+    # Until here, "slots" have been node ids.
+    roots = [(trials.bounds.nodes.ids[bound], bound_subject)]
+    roots += [(ids, g.owner) for g in (groups, probes) for ids in (g.parameter_slot, g.link_slot)]
+    flat = np.concatenate([ids.ravel() for ids, _ in roots])
+    owners = np.concatenate(
+        [np.repeat(who, np.prod(ids.shape[1:], dtype=int)) for ids, who in roots]
+    )
+    tape, slots = record(trials.parameters.graph, flat, owners, n_subjects)
+    pieces = np.split(slots, np.cumsum([ids.size for ids, _ in roots])[:-1])
+    bound_slot, *rest = (piece.reshape(ids.shape) for piece, (ids, _) in zip(pieces, roots))  # noqa: B905
+    groups = groups._replace(parameter_slot=rest[0], link_slot=rest[1])
+    probes = probes._replace(parameter_slot=rest[2], link_slot=rest[3])
+
+    levels, trial_list = _levels(exact, groups.owner, n_subjects, surrogates)
+    lists = [*((groups, points) for points in levels), (probes, probe_points)]
+    runs, place = pack(*_stack(lists, n_subjects), len(lists) * n_subjects)
+    limits = Limits(
+        np.searchsorted(bound_subject, np.arange(n_subjects + 1)),
+        bound_slot,
+        np.asarray(trials.bounds.lower, float)[bound],
+        np.asarray(trials.bounds.upper, float)[bound],
+    )
+    probe_list = len(levels) * n_subjects + np.arange(n_subjects)
+    mixed = trials.mixture is not None
+    plan = Plan(trials.model.kernel.address, tape, limits, runs, trial_list, probe_list, mixed)
+    return plan, place[trial_point]
+
+
+def bounds_by_subject(bounds: Bounds, n_subjects: int) -> tuple[Ints, Ints]:
+    """Every (entry, subject) pair that a bound applies to, sorted by subject."""
+    common = np.flatnonzero(bounds.subject == EVERY_SUBJECT)
+    own = np.flatnonzero(bounds.subject != EVERY_SUBJECT)
+    entry = np.r_[np.tile(common, n_subjects), own]
+    subject = np.r_[np.repeat(np.arange(n_subjects), len(common)), bounds.subject[own]]
+    order = np.argsort(subject, kind="stable")
+    return entry[order], subject[order].astype(np.int64)
+
+
+def _winner_first(ids: Ints, racing: Bools, response: Ints, is_race: bool) -> tuple[Ints, ...]:
+    """Order accumulators as the race rule wants them: ids, number racing, and the response."""
+    responded = response != NO_RESPONSE
+    if not is_race:
+        return ids, responded.astype(np.int64), np.maximum(response, 0)
+    wins = np.arange(racing.shape[1]) == response[:, None]
+    order = np.argsort(-(racing + 2 * wins.astype(int)), axis=1, kind="stable")
+    n_racing = racing.sum(axis=1) * responded
+    ordered = np.take_along_axis(ids, order[:, :, None], axis=1)
+    ordered[np.arange(racing.shape[1]) >= n_racing[:, None]] = 0
+    return ordered, n_racing, np.zeros_like(response)
+
+
+def _group_trials(trials: MappedTrials) -> tuple[Groups, Ints]:
+    """Trials that differ only in RT form a group, even across cells with equal parameters."""
+    links = np.zeros((len(trials.rt), 2), np.int64)
+    if trials.mixture:
+        links = np.column_stack([trials.mixture.share.ids, trials.mixture.extra.ids])
+    outcome, example = group_rows([trials.cell, trials.response, *links.T])
+    cell = trials.cell[example]
+    ids, n_racing, response = _winner_first(
+        trials.parameters.ids[cell],
+        trials.racing[cell],
+        trials.response[example],
+        trials.model.is_race,
+    )
+    links = links[example]
+    # Sorting by content makes sums independent of the order of the rows.
+    content = np.column_stack([n_racing, response, links, ids.reshape(len(ids), -1)])
+    order = np.lexsort(content.T)
+    starts = segment_starts(*content[order].T)
+    kind = np.empty(len(order), np.int64)
+    kind[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
+    keys, group = np.unique(
+        trials.subject * np.int64(len(starts)) + kind[outcome], return_inverse=True
+    )
+    row = order[starts[keys % len(starts)]]
+    query = np.full(len(row), DENSITY)
+    return Groups(
+        keys // len(starts), query, n_racing[row], response[row], ids[row], links[row]
+    ), group
+
+
+def _merge_ties(group: Ints, trials: MappedTrials) -> tuple[Points, Ints]:
+    order = np.lexsort([trials.rt, group])
+    starts = segment_starts(group[order], np.nan_to_num(trials.rt[order]))
+    counts = np.diff(starts, append=len(order))
+    point = np.empty(len(order), np.int64)
+    point[order] = np.repeat(np.arange(len(starts)), counts)
+    return Points(group[order[starts]], trials.rt[order[starts]], counts.astype(float)), point
+
+
+def _group_probes(trials: MappedTrials, groups: Groups) -> tuple[Groups, Points]:
+    """One group for each probe that a subject's trials depend on."""
+    probes = trials.mixture and trials.mixture.probes
+    if probes is None:
+        nothing = Points(np.zeros(0, np.int64), np.zeros(0), np.zeros(0))
+        return Groups(*(column[:0] for column in groups)), nothing
+    graph, n_subjects = trials.parameters.graph, len(trials.subjects)
+    tape, _ = record(graph, groups.link_slot.ravel(), np.repeat(groups.owner, 2), n_subjects)
+    inputs = np.flatnonzero(tape.operation == INPUT)
+    owner = np.searchsorted(tape.start, inputs, side="right") - 1
+    probe = np.searchsorted(probes.nodes.ids, tape.number[inputs])
+    ids, n_racing, response = _winner_first(
+        probes.parameters.ids[probe],
+        probes.racing[probe],
+        probes.response[probe],
+        trials.model.is_race,
+    )
+    links = np.repeat(probes.nodes.ids[probe], 2).reshape(-1, 2)
+    points = Points(np.arange(len(probe)), probes.time[probe], np.ones(len(probe)))
+    return Groups(owner, probes.query[probe], n_racing, response, ids, links), points
+
+
+def _levels(
+    exact: Points, owner: Ints, n_subjects: int, surrogates: bool
+) -> tuple[list[Points], Ints]:
+    """The points of each level, from exact to coarse, and the list that each subject uses there."""
+    levels, lists = [exact], [np.arange(n_subjects)]
+    size = np.bincount(owner[exact.group], minlength=n_subjects)
+    for resolution in RESOLUTIONS if surrogates else ():
+        points = compress(exact, owner, resolution)
+        new_size = np.bincount(owner[points.group], minlength=n_subjects)
+        saves = new_size < (1 - _WORTHWHILE) * size
+        size = np.where(saves, new_size, size)
+        lists.append(np.where(saves, len(levels) * n_subjects + np.arange(n_subjects), lists[-1]))
+        levels.append(Points(*(column[saves[owner[points.group]]] for column in points)))
+    return levels, np.array(lists)
+
+
+def _stack(lists: list[tuple[Groups, Points]], n_subjects: int) -> tuple[Groups, Points]:
+    """Join several sets of points, giving each its own owners and only the groups that it uses."""
+    all_groups, all_points, n_groups = [], [], 0
+    for i, (groups, points) in enumerate(lists):
+        starts = segment_starts(points.group)
+        used = Groups(*(column[points.group[starts]] for column in groups))
+        renumbered = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(points.group)))
+        all_groups.append(used._replace(owner=used.owner + i * n_subjects))
+        all_points.append(points._replace(group=renumbered + n_groups))
+        n_groups += len(starts)
+    return (
+        Groups(*map(np.concatenate, zip(*all_groups, strict=True))),
+        Points(*map(np.concatenate, zip(*all_points, strict=True))),
+    )

@@ -1,0 +1,94 @@
+"""Packing weighted times into runs of lanes, the unit of work of a kernel."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from emcpy.arrays import Floats, Ints
+from emcpy.likelihood.surrogate import Points
+from emcpy.models.race import MAX_DEPTH
+from emcpy.numerics.grouping import positions_within, segment_starts
+from emcpy.numerics.simd import LANES
+
+
+class Groups(NamedTuple):
+    """Sets of times that share everything else. Slots are places on the owner's tape."""
+
+    owner: Ints  # the list of runs that the group joins
+    query: Ints
+    n_racing: Ints
+    response: Ints
+    parameter_slot: Ints  # [group, accumulator, parameter], the winner first
+    link_slot: Ints  # [group, link]: a trial's share and extra, or where a probe's value goes
+
+
+class Runs(NamedTuple):
+    """Each lane of a run holds up to `depth` times of one group. Spare places have weight 0."""
+
+    start: Ints  # [owner + 1], the first run of each list
+    first_block: Ints  # [run + 1], into `time` and `weight`; the differences are the depths
+    query: Ints  # [run]
+    n_racing: Ints  # [run]
+    response: Floats  # [run, lane]
+    parameter_slot: Ints  # [run, accumulator * parameter * lane]
+    link_slot: Ints  # [run, link, lane]
+    time: Floats
+    weight: Floats
+
+
+def pack(groups: Groups, points: Points, n_owners: int) -> tuple[Runs, Ints]:
+    """Lay the points out in runs, and give each point's place in `Runs.time`."""
+    group, first_point, length = _cut_into_lanes(groups, points, n_owners)
+    kind = [groups.owner[group], groups.query[group], groups.n_racing[group]]
+    # Lanes of like length share a run, which is as deep as its longest.
+    order = np.lexsort([-length, *kind[::-1]])
+    group, first_point, length = group[order], first_point[order], length[order]
+    kind_starts = segment_starts(*(column[order] for column in kind))
+    lane = positions_within(np.diff(kind_starts, append=len(group))) % LANES
+    leaders = np.flatnonzero(lane == 0)
+    run = np.cumsum(lane == 0) - 1
+    first_block = np.r_[0, np.cumsum(length[leaders])]
+
+    # Spare places repeat real ones, so that a kernel never sees invalid input.
+    occupant = np.repeat(leaders, LANES).reshape(-1, LANES)
+    occupant[run, lane] = np.arange(len(group))
+    time = np.repeat(points.time[first_point[occupant]], length[leaders], axis=0).ravel()
+    depth = positions_within(length)
+    place = np.empty(len(points.time), np.int64)
+    place[np.repeat(first_point, length) + depth] = (
+        np.repeat(first_block[run] * LANES + lane, length) + depth * LANES
+    )
+    weight = np.zeros(len(time))
+    time[place], weight[place] = points.time, points.weight
+
+    def by_lane(slots: Ints) -> Ints:
+        return np.ascontiguousarray(np.moveaxis(slots.astype(np.uint32)[group[occupant]], 1, -1))
+
+    leader = group[leaders]
+    runs = Runs(
+        start=np.searchsorted(groups.owner[leader], np.arange(n_owners + 1)),
+        first_block=first_block,
+        query=groups.query[leader].astype(np.int64),
+        n_racing=groups.n_racing[leader].astype(np.int64),
+        response=groups.response[group[occupant]].astype(float),
+        parameter_slot=by_lane(groups.parameter_slot).reshape(
+            len(leader), np.prod(groups.parameter_slot.shape[1:]) * LANES
+        ),
+        link_slot=by_lane(groups.link_slot),
+        time=time,
+        weight=weight,
+    )
+    return runs, place
+
+
+def _cut_into_lanes(groups: Groups, points: Points, n_owners: int) -> tuple[Ints, Ints, Ints]:
+    """Split groups evenly into pieces: the group, first point and length of each."""
+    sizes = np.bincount(points.group, minlength=len(groups.owner))
+    # Deep runs save set-up, and shallow ones save padding.
+    per_owner = np.bincount(groups.owner, sizes, minlength=n_owners)
+    limit = np.clip(np.ceil(np.sqrt(per_owner / 2)), 1, MAX_DEPTH).astype(np.int64)
+    n_pieces = -(-sizes // limit[groups.owner])
+    group = np.repeat(np.arange(len(sizes)), n_pieces)
+    piece = positions_within(n_pieces)
+    length = (sizes[group] + piece) // n_pieces[group]
+    return group, np.cumsum(length) - length, length
