@@ -1,0 +1,1 @@
+"""Trials, from the files that people save them in."""
