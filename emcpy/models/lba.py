@@ -22,7 +22,7 @@ from emcpy.models.start_range import (
 from emcpy.numerics.elementary import exp
 from emcpy.numerics.jit import inline
 from emcpy.numerics.normal import ROOT_TWO_PI, mills
-from emcpy.numerics.simd import Pointer, Vec, any_lane, load, maximum, minimum, where
+from emcpy.numerics.simd import Pointer, Vec, any_lane, load, maximum, minimum, store, where
 
 # Below this distance, Φ(z) - Φ(z0) cancels more than its two-term series errs.
 _LATE = 1e-5
@@ -49,10 +49,12 @@ def _kernel(
     per_positive = 1.0 / (where(z0 < 0.0, ROOT_TWO_PI, 0.0) - start.tail)
     hazard = start.height * per_positive
 
+    # A pass of their own keeps these slow divisions off the main loop's critical path.
+    for i in range(depth):
+        store(scales, i, 1.0 / clamped(load(time, i) - t0))
     for i in range(depth):
         elapsed = load(time, i) - t0
-        t = clamped(elapsed)
-        per_t = 1.0 / t
+        t, per_t = clamped(elapsed), load(scales, i)
         unit = per_t * per_sv
         span = Span(z0, b * unit, a * unit, t * sv_per_a)
         if query == DENSITY:

@@ -24,7 +24,18 @@ from emcpy.models.start_range import (
 )
 from emcpy.numerics.jit import inline
 from emcpy.numerics.normal import ROOT_TWO_PI, mills_and_loss
-from emcpy.numerics.simd import Pointer, Vec, any_lane, load, maximum, minimum, splat, sqrt, where
+from emcpy.numerics.simd import (
+    Pointer,
+    Vec,
+    any_lane,
+    load,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    where,
+)
 
 # Below these, the closed forms cancel more than the series that replace them err.
 _LATE = 3e-5
@@ -48,12 +59,14 @@ def _kernel(
     t0, s = load(parameters, 3), load(parameters, 4)
     per_s, s_per_a = 1.0 / s, s / a
 
+    # A pass of their own keeps these slow roots off the main loop's critical path.
+    for i in range(depth):
+        store(scales, i, 1.0 / sqrt(clamped(load(time, i) - t0)))
     for i in range(depth):
         elapsed = load(time, i) - t0
-        t = clamped(elapsed)
-        per_t, root = 1.0 / t, sqrt(t)
-        per_v = root * per_s
-        unit = per_v * per_t
+        per_root = load(scales, i)
+        root, per_t = clamped(elapsed) * per_root, per_root * per_root
+        per_v, unit = root * per_s, per_root * per_s
         span = Span(-v * per_v, b * unit, a * unit, root * s_per_a)
         if query == DENSITY:
             mean, exponent = crossing_rate(span)
