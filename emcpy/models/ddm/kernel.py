@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from emcpy.models.ddm.process import Dual, Process, add, merge, nothing
+from emcpy.models.ddm.process import EARLIEST, LATEST, Dual, Process, add, merge, nothing
 from emcpy.models.ddm.series import half_turn, point_density
-from emcpy.models.ddm.survivor import EARLIEST, late_tail, response_probability
+from emcpy.models.ddm.survivor import LATE, late_tail, response_probability
 from emcpy.models.ddm.window import Precision, integrate, is_instant
 from emcpy.models.kernel import DENSITY, Kernel
 from emcpy.numerics.elementary import exp
@@ -26,8 +26,8 @@ _V, _A, _SV, _T0, _ST0, _S, _Z, _SZ = range(8)
 _N_PARAMETERS = 8
 
 # Tails are few, and get subtracted from one another, so they are worth more nodes.
-_FOR_DENSITY = Precision(cut=15.0, nodes=1.0)
-_FOR_TAIL = Precision(cut=24.0, nodes=1.6)
+_FOR_DENSITY = Precision(cut=14.0, nodes=1.0)
+_FOR_TAIL = Precision(cut=24.0, nodes=1.7)
 
 
 class _Units(NamedTuple):
@@ -102,7 +102,7 @@ def _density(process: Process, time: Vec, width: Vec) -> tuple[Vec, Dual, Vec]:
 def _sharp_tail(process: Process, time: Vec) -> tuple[Vec, Dual]:
     """The integral of the density beyond `time`, as (level, Dual)."""
     plain = (process.variance == 0.0) & (process.reach == 0.0)
-    late, whole = plain & (time > EARLIEST) & (time < 1e30), plain & (time <= 0.0)
+    late, whole = plain & (time > LATE) & (time < LATEST), plain & (time <= 0.0)
     level, tail = splat(0.0), nothing()
     rest = ~late & ~whole
     if any_lane(rest):
@@ -169,7 +169,7 @@ def ddm_kernel(
         turn = half_turn(process.start)
         for i in range(depth):
             elapsed = (load(time, i) - t0) * units.clock
-            possible = (elapsed > 1e-30) & (elapsed < 1e30)
+            possible = (elapsed > EARLIEST) & (elapsed < LATEST)
             elapsed = where(possible, elapsed, 1.0)
             value, level, by = point_density(process, process.start, turn, elapsed)
             store(scale, i, where(possible, value * units.clock, 0.0))
@@ -182,7 +182,7 @@ def ddm_kernel(
         return
 
     for i in range(depth):
-        elapsed = minimum(maximum((load(time, i) - t0) * units.clock, -1.0), 1e31)
+        elapsed = minimum(maximum((load(time, i) - t0) * units.clock, -1.0), 2.0 * LATEST)
         value, level, by, by_width = _general(query, process, elapsed, width)
         store(scale, i, value * units.clock if query == DENSITY else value)
         store(exponent, i, level)

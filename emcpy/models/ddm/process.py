@@ -9,6 +9,10 @@ from typing import NamedTuple
 from emcpy.numerics.jit import inline
 from emcpy.numerics.simd import Mask, Vec, splat, where
 
+#: Outside these times the density counts as zero, which keeps their powers in range.
+EARLIEST = 1e-30
+LATEST = 1e30
+
 
 class Process(NamedTuple):
     drift: Vec  # mean drift, positive away from the boundary at 0

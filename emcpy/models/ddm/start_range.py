@@ -16,7 +16,7 @@ from emcpy.models.ddm.series import (
     sine_series,
 )
 from emcpy.numerics.elementary import exp
-from emcpy.numerics.jit import inline, internal
+from emcpy.numerics.jit import inline
 from emcpy.numerics.normal import ROOT_TWO_PI, mills
 from emcpy.numerics.simd import Mask, Vec, any_lane, maximum, minimum, splat, sqrt, where
 
@@ -30,7 +30,7 @@ _MAX_PANELS = 200.0
 _NODES, _WEIGHTS = lobatto(6)
 
 
-@internal
+@inline
 def mean_density(process: Process, time: Vec, level: Vec, wanted: Mask) -> Dual:
     """The density at a positive time, and zero in lanes that are not wanted."""
     narrow = process.reach * (1.0 + (abs(process.drift) + math.pi) * time) < _NARROW * time

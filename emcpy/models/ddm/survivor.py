@@ -9,7 +9,7 @@ from emcpy.numerics.jit import inline
 from emcpy.numerics.simd import Vec, any_lane, polynomial, splat, where
 
 #: Before this time, the terms of the sine series can cancel to fewer than ten digits.
-EARLIEST = 0.05
+LATE = 0.05
 
 _SINHC = tuple(1.0 / math.factorial(2 * n + 1) for n in range(7))
 _SINHC_SLOPE = tuple((2 * n + 2) / math.factorial(2 * n + 3) for n in range(7))

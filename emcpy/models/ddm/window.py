@@ -9,7 +9,7 @@ A lane's result does not depend on what the other lanes hold.
 import math
 from typing import NamedTuple
 
-from emcpy.models.ddm.process import Dual, Process, add, nothing
+from emcpy.models.ddm.process import EARLIEST, LATEST, Dual, Process, add, nothing
 from emcpy.models.ddm.quadrature import MAX_NODES, node_and_weight, round_up
 from emcpy.models.ddm.series import DECAY
 from emcpy.models.ddm.start_range import mean_density
@@ -19,7 +19,7 @@ from emcpy.numerics.simd import Mask, Vec, any_lane, maximum, minimum, splat, sq
 
 # Below exp(-_HOPELESS), rounding in the exponent spoils the density, which then counts as zero.
 _HOPELESS = 1e9
-_MAX_PANELS = 64.0
+_MOST_NODES = 2000.0
 
 
 class Precision(NamedTuple):
@@ -34,6 +34,17 @@ class Integral(NamedTuple):
     total: Dual
     at_low: Vec  # the density at the ends, without the ramp
     at_high: Vec
+
+
+class _Plan(NamedTuple):
+    """A trimmed window, split into panels that each span `step` in log time."""
+
+    low: Vec
+    high: Vec
+    level: Vec
+    step: Vec
+    n_panels: Vec
+    n_nodes: Vec  # in each panel
 
 
 @inline
@@ -74,17 +85,18 @@ def _trim(process: Process, low: Vec, high: Vec, cut: float) -> tuple[Vec, Vec]:
 
 @inline
 def _nodes_needed(process: Process, low: Vec, high: Vec, length: Vec, least: Vec) -> Vec:
-    """Enough for a relative error of about 1e-6. The constants are empirical."""
-    change = _barrier(process, low) + _barrier(process, high) - 2.0 * least + DECAY * (high - low)
+    """Enough for a relative error of 3e-6, over a window whose `length` is in log time.
+
+    The constants are the smallest that sufficed on 50,000 random windows of every shape.
+    """
+    rise = maximum(_barrier(process, low) - least, 0.0)
+    fall = maximum(_barrier(process, high) - least, 0.0)
     # Strong drift makes a plateau of a range of starts, with a sharp edge at each end.
     far = process.start + process.reach
-    sharpness = sqrt(abs(process.drift) * far / (1.0 + process.variance * low))
-    return (
-        2.6
-        + 1.2 * sqrt(maximum(change, 0.0))
-        + 1.5 * sqrt(length)
-        + length * (0.7 + 0.6 * sharpness)
-    )
+    sharpness = maximum(-process.drift, 0.0) * far / (1.0 + process.variance * low)
+    shape = 3.6 * (rise + fall + DECAY * (high - low)) + 16.0 * sqrt(rise * fall)
+    extent = length * (2.3 + 1.4 * process.reach / process.start) + 1.9 * sharpness
+    return 2.0 + sqrt(shape + length * extent + 4.0 * sqrt(length))
 
 
 @inline
@@ -93,6 +105,38 @@ def is_instant(process: Process, time: Vec, width: Vec) -> Mask:
     far = process.start + process.reach
     slope = far * far + time * (1.0 + time * (process.drift * process.drift + DECAY))
     return (width * slope <= 1e-4 * time * time) | (width < 1e-13 * time)
+
+
+@inline
+def _plan(process: Process, low: Vec, high: Vec, instant: Mask, precision: Precision) -> _Plan:
+    wanted = (high > EARLIEST) & (low < LATEST) & (instant | (low < high))
+    middle, extended = 0.5 * (low + high), wanted & ~instant
+    low = where(extended, maximum(low, EARLIEST**2), where(wanted, middle, 1.0))
+    high = where(extended, minimum(high, LATEST**2), low)
+    if any_lane(extended):
+        first, last = _trim(process, low, high, precision.cut)
+        low, high = where(extended, first, low), where(extended, last, high)
+    least = _least_barrier(process, low, high)
+    level = -least - DECAY * low
+    wanted = wanted & (least < _HOPELESS) & (low <= high)
+    length, n_nodes, n_panels = splat(0.0), splat(1.0), splat(1.0)
+    if any_lane(extended):
+        length = where(extended & wanted, log(high / low), 0.0)
+        needed = precision.nodes * _nodes_needed(process, low, high, length, least)
+        # Written so that a NaN also becomes a size that the table has.
+        needed = where(extended, where(needed < _MOST_NODES, needed, _MOST_NODES), 0.5)
+        n_panels = round_up(needed * (1.0 / MAX_NODES))
+        n_nodes = minimum(round_up(needed / n_panels), MAX_NODES)
+    level, step = where(wanted, level, 0.0), length / n_panels
+    return _Plan(low, high, level, step, where(wanted, n_panels, 0.0), n_nodes)
+
+
+@inline
+def _node(plan: _Plan, panel: Vec, j: Vec) -> tuple[Vec, Vec]:
+    """Going back in time leaves the lanes that need many nodes to the cheap, early times."""
+    node, weight = node_and_weight(plan.n_nodes, j)
+    time = plan.high * exp(-plan.step * (panel + node))
+    return time, weight * plan.step * time
 
 
 @internal
@@ -104,47 +148,22 @@ def integrate(
     Lanes marked `instant` get the density at the midpoint instead. Limits may be negative or
     infinite, and an empty window gives zero.
     """
-    origin, end, middle = low, high, 0.5 * (low + high)
-    wanted = (high > 1e-30) & (low < 1e30) & (instant | (low < high))
-    low = where(wanted, where(instant, middle, maximum(low, 1e-40)), 1.0)
-    high = where(wanted, where(instant, middle, minimum(high, 1e40)), 1.0)
-    length, n_nodes, n_panels = splat(0.0), splat(1.0), splat(1.0)
-    extended = wanted & ~instant
-    if any_lane(extended):
-        first, last = _trim(process, low, high, precision.cut)
-        low, high = where(extended, first, low), where(extended, last, high)
-    least = _least_barrier(process, low, high)
-    level = -least - DECAY * low
-    wanted = wanted & (level > -_HOPELESS)
-    extended = wanted & extended & (low < high)
-    if any_lane(extended):
-        length = where(extended, log(high / low), 0.0)
-        needed = precision.nodes * _nodes_needed(process, low, high, length, least)
-        # This form also turns a NaN into a size that the table has.
-        needed = where(
-            needed < _MAX_PANELS * (MAX_NODES - 2), needed, _MAX_PANELS * (MAX_NODES - 2)
-        )
-        n_panels = where(extended, round_up(needed * (1.0 / (MAX_NODES - 1))), 1.0)
-        n_nodes = where(extended, minimum(round_up(needed / n_panels), MAX_NODES), 1.0)
-
-    step = length / n_panels
+    plan = _plan(process, low, high, instant, precision)
     total = nothing()
     at_low = at_high = panel = j = splat(0.0)
-    # Going back from the end leaves the lanes that need many nodes to the cheap, early times.
-    while any_lane(wanted & (panel < n_panels)):
-        active = wanted & (panel < n_panels)
-        node, weight = node_and_weight(n_nodes, j)
-        time = high * exp(-step * (panel + node))
-        density = mean_density(process, time, level, active)
-        weight *= step * time * (time - origin if ramp else splat(1.0))
-        total = add(total, where(active, where(instant, 1.0, weight), 0.0), density)
-        at_high = where((panel == 0.0) & (j == 0.0), density.value, at_high)
-        at_low = where(active, density.value, at_low)
-        finished = j + 1.0 == n_nodes
+    upcoming = _node(plan, panel, j)
+    while any_lane(panel < plan.n_panels):
+        active, first = panel < plan.n_panels, panel + j == 0.0
+        time, weight = upcoming
+        finished = j + 1.0 == plan.n_nodes
         panel, j = where(finished, panel + 1.0, panel), where(finished, 0.0, j + 1.0)
-    return Integral(
-        where(wanted, level, 0.0),
-        total,
-        where(low > origin, 0.0, at_low),
-        where(high < end, 0.0, at_high),
-    )
+        # Finding the next node now lets the processor overlap it with this one's density.
+        upcoming = _node(plan, panel, j)
+        density = mean_density(process, time, plan.level, active)
+        if ramp:
+            weight *= time - low
+        total = add(total, where(active, where(instant, 1.0, weight), 0.0), density)
+        at_high = where(first, density.value, at_high)
+        at_low = where(active, density.value, at_low)
+    at_low, at_high = where(plan.low > low, 0.0, at_low), where(plan.high < high, 0.0, at_high)
+    return Integral(plan.level, total, at_low, at_high)
