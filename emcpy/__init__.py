@@ -16,7 +16,7 @@ _HOMES = {
     "Parameter": "models.base",
     "Design": "design",
     "Prior": "population.prior",
-    "Fit": "results.fit",
+    "Fit": "fitted",
     "fit": "fitting",
     "fit_many": "fitting",
     "to_pymc": "sampling.pymc_model",

@@ -1,0 +1,23 @@
+"""`Fit`: a record of draws, with every conclusion that can be drawn from it as a method."""
+
+from typing import Any
+
+from emcpy.results import edges, summary
+from emcpy.results.record import FitRecord
+
+
+class Fit(FitRecord):
+    """The result of `emc.fit`."""
+
+    summary = summary.summary
+    floored_trials = edges.floored_trials
+    at_bounds = edges.at_bounds
+
+    def extend(self, draws: int | None = None, **options: Any) -> "Fit":
+        """A new fit whose chains carry on from these, for `draws` more each, or twice as long.
+
+        `options` are `cores`, `executor` and `progress`, as for `emc.fit`.
+        """
+        from emcpy.fitting import extend
+
+        return extend(self, draws, **options)

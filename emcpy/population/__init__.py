@@ -1,0 +1,1 @@
+"""How subjects vary about the group, and the priors on that."""

@@ -1,0 +1,1 @@
+"""A fit, and the conclusions drawn from it."""

@@ -1,0 +1,93 @@
+"""What a fit holds. The functions that draw conclusions all start from this."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+import emcpy
+from emcpy.design import Design
+from emcpy.population.prior import ResolvedPrior
+from emcpy.sampling.convergence import diagnose
+from emcpy.sampling.draws import Draws
+from emcpy.sampling.problem import Problem
+from emcpy.sampling.run import Run
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@dataclass(eq=False, repr=False)
+class FitRecord:
+    problem: Problem
+    draws: Draws
+    sampler: str
+    seed: int
+    #: The blocked sampler's state, from which more draws can follow.
+    run: Run | None = None
+    #: NUTS's statistics, each [chain, draw].
+    sample_stats: dict[str, np.ndarray] = field(default_factory=dict)
+    #: Seconds of "warmup" and "sampling", and the time at which the first sweep "started".
+    timing: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def design(self) -> Design:
+        return self.problem.design
+
+    @property
+    def data(self) -> pd.DataFrame:
+        return self.problem.data
+
+    @property
+    def prior(self) -> ResolvedPrior:
+        return self.problem.prior
+
+    @property
+    def parameters(self) -> list[str]:
+        return list(self.problem.prior.names)
+
+    @property
+    def subjects(self) -> list[str]:
+        return list(self.problem.trials.subjects)
+
+    @cached_property
+    def diagnostics(self) -> pd.DataFrame:
+        """R-hat and bulk ESS of every group mean, group SD and subject parameter."""
+        return diagnose(self.draws, self.parameters, self.subjects)
+
+    @property
+    def converged(self) -> bool:
+        """Whether every quantity in `diagnostics` is within its limits."""
+        return bool(self.diagnostics.ok.all())
+
+    @cached_property
+    def idata(self) -> "xr.DataTree":
+        """The draws and the data, as the DataTree that ArviZ reads."""
+        import xarray as xr
+
+        draws, each = self.draws, ("chain", "draw")
+        posterior = {
+            "mu": ((*each, "parameter"), draws.mu),
+            "alpha": ((*each, "subject", "parameter"), draws.alpha),
+        }
+        labels = {"chain": np.arange(draws.n_chains), "draw": np.arange(draws.n_draws)}
+        coords = {**labels, "parameter": self.parameters, "subject": self.subjects}
+        if draws.sigma is not None and draws.corr is not None:
+            posterior["sigma"] = ((*each, "parameter"), draws.sigma)
+            posterior["corr"] = ((*each, "parameter", "other_parameter"), draws.corr)
+            coords["other_parameter"] = self.parameters
+        stats = {"total_log_likelihood": draws.log_likelihood.sum(axis=-1), **self.sample_stats}
+        trials = self.problem.trials
+        attrs = {"inference_library": "emcpy", "inference_library_version": emcpy.__version__}
+        groups = {
+            "posterior": xr.Dataset(posterior, coords, attrs),
+            "sample_stats": xr.Dataset(
+                {name: (each, value) for name, value in stats.items()}, labels
+            ),
+            "observed_data": xr.Dataset(
+                {"rt": ("trial", trials.rt), "response": ("trial", trials.response)}
+            ),
+        }
+        return xr.DataTree.from_dict(groups)

@@ -1,0 +1,1 @@
+"""Samplers for the joint posterior of a population and its subjects."""

@@ -1,0 +1,90 @@
+"""One chain of the blocked sampler: its state, and a sweep through all its moves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from emcpy.arrays import Floats, Ints
+from emcpy.population.normal import GroupValues
+from emcpy.sampling.draws import Draws
+from emcpy.sampling.group_move import GroupTuning, move_group
+from emcpy.sampling.mode_jump import Modes, jump
+from emcpy.sampling.posterior import Posterior, Subjects
+from emcpy.sampling.subject_move import N_UNIFORMS, SubjectTuning, move_subjects
+
+type Tick = Callable[[], None]
+
+
+@dataclass
+class Chain:
+    """All that a chain's future depends on. Every field but `rng` is a named tuple of arrays."""
+
+    rng: np.random.Generator
+    group: GroupValues
+    subjects: Subjects
+    subject_tuning: SubjectTuning
+    group_tuning: GroupTuning
+    modes: Modes
+
+
+class Report(NamedTuple):
+    """Parts of a sweep's log acceptance ratios, for tuning."""
+
+    integrator: Floats  # [subject]
+    surrogate: Floats  # [subject]
+    group: float | None
+
+
+def sweep(posterior: Posterior, chain: Chain, pooling: bool = True) -> Report:
+    """Update everything once. Without `pooling`, the population stays as it is."""
+    rng, population = chain.rng, posterior.population if pooling else None
+    if population:
+        chain.group = population.update(rng, chain.group, chain.subjects.alpha)
+    mean = np.tile(chain.group.mu, (len(chain.subjects.alpha), 1))
+    errors = _move_subjects(posterior, chain, mean)
+    if len(chain.modes.subject):
+        jump(posterior, rng, chain.modes, mean, chain.group.precision, chain.subjects)
+    group_error = None
+    if population and rng.random() < chain.group_tuning.rate[0]:
+        chain.group, chain.subjects, group_error = move_group(
+            posterior,
+            rng,
+            chain.group_tuning,
+            chain.subject_tuning.level,
+            chain.group,
+            chain.subjects,
+        )
+    return Report(errors[:, 0], errors[:, 1], group_error)
+
+
+def _move_subjects(posterior: Posterior, chain: Chain, mean: Floats) -> Floats:
+    likelihood, coordinates = posterior.likelihood, posterior.coordinates
+    # Drawing all the noise here keeps the result the same however the subjects are shared out.
+    noise = chain.rng.standard_normal(mean.shape), chain.rng.random((len(mean), N_UNIFORMS))
+    prior = coordinates.to_y(mean), coordinates.form_in_y(chain.group.precision)
+    errors = np.empty((len(mean), 2))
+
+    def task(share: Ints) -> None:
+        setting = likelihood.plan, likelihood.scratch, coordinates, chain.subject_tuning
+        move_subjects(*setting, share, *prior, *noise, *chain.subjects, errors)
+
+    posterior.for_subjects(task)
+    return errors
+
+
+def draw(posterior: Posterior, chain: Chain, n_draws: int, thin: int, tick: Tick) -> Draws:
+    """Advance the chain, keeping every `thin`-th sweep."""
+    n_subjects, n = chain.subjects.alpha.shape
+    mu, precision = np.empty((n_draws, n)), np.empty((n_draws, n, n))
+    alpha, log_likelihood = np.empty((n_draws, n_subjects, n)), np.empty((n_draws, n_subjects))
+    for i in range(n_draws):
+        for _ in range(thin):
+            sweep(posterior, chain)
+            tick()
+        mu[i], precision[i] = chain.group.mu, chain.group.precision
+        alpha[i], log_likelihood[i] = chain.subjects
+    if posterior.population is None:
+        return Draws(alpha.mean(axis=1)[None], None, alpha[None], log_likelihood[None])
+    return Draws(mu[None], np.linalg.inv(precision)[None], alpha[None], log_likelihood[None])

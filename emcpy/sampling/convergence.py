@@ -1,0 +1,66 @@
+"""When chains count as converged."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from emcpy.sampling.diagnostics import rhat_and_ess
+from emcpy.sampling.draws import Draws
+
+# The largest R-hat and the smallest bulk ESS.
+GROUP_MEAN_LIMITS = (1.01, 400)
+OTHER_LIMITS = (1.05, 200)
+
+
+def diagnose(draws: Draws, parameters: Sequence[str], subjects: Sequence[str]) -> pd.DataFrame:
+    """A row for each group mean, group SD and subject parameter, with its limits and verdict."""
+    quantities = [("mu", draws.mu, [""], GROUP_MEAN_LIMITS)]
+    if draws.sigma is not None:
+        quantities.append(("sigma", draws.sigma, [""], OTHER_LIMITS))
+    quantities.append(("alpha", draws.alpha, list(subjects), OTHER_LIMITS))
+    tables = []
+    for variable, values, owners, (max_rhat, min_ess) in quantities:
+        rhat, ess = (statistic.ravel() for statistic in rhat_and_ess(values))
+        columns = {
+            "variable": variable,
+            "subject": np.repeat(owners, len(parameters)),
+            "parameter": list(parameters) * len(owners),
+            "r_hat": rhat,
+            "ess_bulk": ess,
+            "max_r_hat": max_rhat,
+            "min_ess": min_ess,
+            "ok": (rhat <= max_rhat) & (ess >= min_ess),
+        }
+        tables.append(pd.DataFrame(columns))
+    return pd.concat(tables, ignore_index=True)
+
+
+def shortfall(diagnostics: pd.DataFrame) -> float:
+    """Roughly how many times longer the chains need to be."""
+    by_ess = diagnostics.min_ess / diagnostics.ess_bulk.clip(lower=1)
+    by_rhat = (diagnostics.r_hat - 1) / (diagnostics.max_r_hat - 1)
+    return float(max(by_ess.max(), by_rhat.max()))
+
+
+def describe_failure(diagnostics: pd.DataFrame) -> str:
+    """Which quantities have not converged, and what to try."""
+    failed = diagnostics[~diagnostics.ok].sort_values("r_hat", ascending=False)
+    worst = failed.drop_duplicates(["variable", "parameter"])
+    kinds = {"mu": "group mean", "sigma": "group SD", "alpha": "subject"}
+    lines = [
+        f"  {row.parameter} ({kinds[row.variable]} {row.subject}".rstrip()
+        + f"): R-hat {row.r_hat:.3f}, ESS {row.ess_bulk:.0f}"
+        for row in worst.head(8).itertuples()
+    ]
+    if len(worst) > len(lines):
+        lines.append(f"  and {len(worst) - len(lines)} more; see fit.diagnostics")
+    advice = "More draws should help: try fit.extend()."
+    if failed.r_hat.max() > 1.2:
+        advice = (
+            "The chains disagree. Look for very fast responses (trim them and declare `truncation`, "
+            "or add a `contaminant`), and fix or give a tighter prior to parameters that the data "
+            "barely inform."
+        )
+    heading = "The fit has not converged, so do not report it."
+    return "\n".join([heading, *lines, advice])

@@ -1,0 +1,124 @@
+"""The course of a run: warm-up, then draws until the chains have converged.
+
+A run advances in steps. Between steps its whole state is a `Run`, so it can be saved, resumed or
+extended, and the draws do not depend on where or how the steps were carried out.
+"""
+
+import time
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from emcpy.sampling.chain import Chain, Tick, draw
+from emcpy.sampling.convergence import diagnose, shortfall
+from emcpy.sampling.draws import Draws
+from emcpy.sampling.posterior import Posterior
+from emcpy.sampling.progress import Progress
+from emcpy.sampling.warmup import WINDOWS, Window, start_chain, warm_up
+from emcpy.sampling.workers import ChainMap
+
+FIRST_DRAWS = 1000
+MAX_SWEEPS = 40_000
+_SWEEPS_PER_STEP = 250
+_MAX_KEPT_DRAWS = 4000
+_MAX_KEPT_BYTES = 6e8
+# Chains this far apart were tuned before they had arrived, so warm-up starts again from there.
+_RETUNE_RHAT = 1.3
+_RETUNE_WINDOW = 3
+_MAX_RETUNES = 2
+
+
+@dataclass
+class Run:
+    seed: int
+    n_chains: int
+    target: int  # draws per chain at which to stop, or to look at convergence
+    automatic: bool  # whether to go on until converged
+    chains: list[Chain] = field(default_factory=list)
+    parts: list[Draws] = field(default_factory=list)
+    window: int = 0  # the next one of warm-up
+    thin: int = 1
+    retunes: int = 0
+    timing: dict[str, float] = field(default_factory=lambda: {"warmup": 0.0, "sampling": 0.0})
+
+    @property
+    def n_draws(self) -> int:
+        return sum(part.n_draws for part in self.parts)
+
+    @property
+    def draws(self) -> Draws:
+        if len(self.parts) > 1:
+            self.parts = [Draws.join(self.parts, axis=1)]
+        return self.parts[0]
+
+
+def complete(
+    run: Run,
+    posterior: Posterior,
+    on_chains: ChainMap,
+    progress: Progress,
+    after_step: Callable[[Run], None],
+) -> pd.DataFrame:
+    """Carry a run on to its end, and return its diagnostics."""
+    trials = posterior.likelihood.trials
+    if not run.chains:
+        run.chains = on_chains(_start, np.random.SeedSequence(run.seed).spawn(run.n_chains), 0)
+    run.timing.setdefault("started", time.time())
+    while True:
+        progress.begin("Warming up", run.n_chains * sum(w.sweeps for w in WINDOWS[run.window :]))
+        for window in WINDOWS[run.window :]:
+            began = time.perf_counter()
+            chains = on_chains(partial(_warm_up, window), run.chains, window.sweeps)
+            run.chains, run.window = chains, run.window + 1
+            run.timing["warmup"] += time.perf_counter() - began
+            after_step(run)
+        sweeps = (run.target - run.n_draws) * run.thin
+        progress.begin(f"Sampling to {run.target:,} draws a chain", run.n_chains * sweeps)
+        while run.n_draws < run.target:
+            began = time.perf_counter()
+            n_draws = min(run.target - run.n_draws, -(-_SWEEPS_PER_STEP // run.thin))
+            results = on_chains(partial(_draw, n_draws, run.thin), run.chains, n_draws * run.thin)
+            chains, parts = zip(*results, strict=True)
+            run.chains, run.parts = list(chains), [*run.parts, Draws.join(parts, axis=0)]
+            run.timing["sampling"] += time.perf_counter() - began
+            after_step(run)
+        diagnostics = diagnose(run.draws, trials.sampled_pars, trials.subjects)
+        if not run.automatic or diagnostics.ok.all() or run.target * run.thin >= MAX_SWEEPS:
+            return diagnostics
+        _plan_more(run, diagnostics)
+
+
+def _plan_more(run: Run, diagnostics: pd.DataFrame) -> None:
+    if diagnostics.r_hat.max() > _RETUNE_RHAT and run.retunes < _MAX_RETUNES:
+        run.parts, run.window, run.retunes = [], _RETUNE_WINDOW, run.retunes + 1
+        return
+    growth = np.clip(1.1 * shortfall(diagnostics), 1.25, 2.0)
+    run.target = 100 * int(np.ceil(min(run.target * growth, MAX_SWEEPS / run.thin) / 100))
+    affordable = _MAX_KEPT_BYTES / run.draws.alpha[:, 0].nbytes
+    if run.target > np.clip(affordable, 2 * FIRST_DRAWS, _MAX_KEPT_DRAWS):
+        run.parts = [run.draws.apply(lambda draws: draws[:, 1::2].copy())]
+        run.target, run.thin = run.target // 2, run.thin * 2
+
+
+# Jobs leave their input as it was, so that an interrupted or repeated one does no harm.
+
+
+def _start(posterior: Posterior, seed: np.random.SeedSequence, tick: Tick) -> Chain:
+    return start_chain(posterior, seed)
+
+
+def _warm_up(window: Window, posterior: Posterior, chain: Chain, tick: Tick) -> Chain:
+    chain = deepcopy(chain)
+    warm_up(posterior, chain, window, tick)
+    return chain
+
+
+def _draw(
+    n_draws: int, thin: int, posterior: Posterior, chain: Chain, tick: Tick
+) -> tuple[Chain, Draws]:
+    chain = deepcopy(chain)
+    return chain, draw(posterior, chain, n_draws, thin, tick)

@@ -1,0 +1,122 @@
+"""Starting values: inside the bounds, with non-decision times below the bulk of the RTs."""
+
+import numpy as np
+
+from emcpy.arrays import Floats, Ints
+from emcpy.errors import DesignError, listing
+from emcpy.graph.nodes import Nodes
+from emcpy.graph.tape import Program
+from emcpy.likelihood.planning import bounds_by_subject
+from emcpy.likelihood.trials import MappedTrials
+from emcpy.sampling.climbing import Climber, within_walls
+from emcpy.sampling.posterior import Posterior
+
+_N_GUESSES = 8
+_MAX_TRIES = 40
+_CELLS_PER_SUBJECT = 12
+
+
+def find_start(posterior: Posterior, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Each subject's penalised optimum about a random centre, and the SDs of that penalty."""
+    prior, subjects = posterior.prior, posterior.likelihood.subjects
+    centre = prior.mean + np.minimum(prior.sd, 0.3) * rng.standard_normal(len(prior.mean))
+    sd = np.minimum(prior.sd + (prior.group_sd_scale if posterior.population else 0), 1.0)
+    climber = Climber(posterior, np.tile(centre, (len(subjects), 1)), np.diag(sd**-2))
+    alpha = climber.climb(subjects, _best_guess(climber, rng, sd), tolerance=0.2).alpha
+    return alpha, sd
+
+
+def _best_guess(climber: Climber, rng: np.random.Generator, sd: Floats) -> Floats:
+    posterior = climber.posterior
+    trials, subjects = posterior.likelihood.trials, posterior.likelihood.subjects
+    onset = Onsets(posterior)
+    best, height = climber.mean.copy(), np.full(len(subjects), -np.inf)
+    for attempt in range(_MAX_TRIES):
+        noise = (
+            rng.standard_normal((_N_GUESSES, *best.shape))
+            * np.linspace(0, 1, _N_GUESSES)[:, None, None]
+        )
+        # Bounds may rule out the usual onset, so later attempts leave it to chance.
+        guesses = climber.mean + sd * noise
+        if attempt % 2 == 0:
+            guesses = onset.place(guesses, 0.6 * onset.rt_quantile(0.05))
+        guesses = _into_bounds(trials, within_walls(posterior, guesses))
+        for guess in guesses:
+            reached = climber.height(subjects, guess)
+            better = reached > height
+            best[better], height[better] = guess[better], reached[better]
+        if np.isfinite(height).all():
+            return best
+    lost = [trials.subjects[s] for s in subjects[~np.isfinite(height)]]
+    raise DesignError(
+        f"No starting values inside the bounds give a finite likelihood for subjects {listing(lost)}. "
+        "Check that the bounds can all hold at once, and give the prior means sensible values."
+    )
+
+
+def _into_bounds(trials: MappedTrials, alpha: Floats) -> Floats:
+    """Nudge each subject's worst violation inside, repeatedly. Walls have covered the simple ones."""
+    bounds, n_subjects = trials.bounds, len(trials.subjects)
+    entry, subject = bounds_by_subject(bounds, n_subjects)
+    program = Program(bounds.nodes[entry], subject, n_subjects)
+    lower, upper = bounds.lower[entry], bounds.upper[entry]
+    margin = np.minimum(0.05, (upper - lower) / 4)
+    for draw in alpha:
+        for _ in range(30):
+            values = program(draw)
+            outside = np.flatnonzero((values <= lower) | (values >= upper))
+            if not len(outside):
+                break
+            gap = np.clip(values, lower + margin, upper - margin) - values
+            worst = outside[np.argsort(np.abs(gap[outside]))]
+            slopes = np.nan_to_num(program.jacobian(draw)[worst])
+            step = slopes * (gap[worst] / (np.sum(slopes**2, axis=1) + 1e-12))[:, None]
+            draw[subject[worst]] += np.clip(step, -0.7, 0.7)
+    return alpha
+
+
+class Onsets:
+    """Reads and sets each subject's non-decision time, whatever its formula."""
+
+    def __init__(self, posterior: Posterior) -> None:
+        trials = posterior.likelihood.trials
+        n_subjects = len(trials.subjects)
+        order = np.lexsort([trials.rt, trials.subject])
+        self._rt = trials.rt[order]
+        self._first = np.searchsorted(trials.subject[order], np.arange(n_subjects))
+        self._count = np.bincount(trials.subject, ~np.isnan(trials.rt), n_subjects).astype(int)
+        picked = order[self._first[:, None] + self._ranks(np.linspace(0, 1, _CELLS_PER_SUBJECT))]
+        cell = trials.cell[picked]
+        accumulator = trials.racing[cell].argmax(axis=-1)
+        t0 = trials.parameters.ids[cell, accumulator, trials.model.parameter_names.index("t0")]
+        subject = np.arange(n_subjects)[:, None]
+        self._program = Program(Nodes(trials.parameters.graph, t0), subject, n_subjects)
+
+    def _ranks(self, levels: Floats) -> Ints:
+        return (np.maximum(self._count - 1, 0)[:, None] * levels).astype(int)
+
+    def rt_quantile(self, level: float, at_least: int = 0) -> Floats:
+        """Each subject's RT at this quantile, or with `at_least` faster ones if that is slower."""
+        rank = np.clip(self._ranks(np.array([level]))[:, 0], at_least, None)
+        rank = np.minimum(rank, np.maximum(self._count - 1, 0))
+        return np.nan_to_num(self._rt[self._first + rank], nan=0.3)
+
+    def count_faster(self, time: Floats) -> Ints:
+        """[..., subject]: how many responses come before `time`."""
+        spans = zip(self._first, self._count, np.moveaxis(time, -1, 0), strict=True)
+        return np.stack([np.searchsorted(self._rt[i : i + n], own) for i, n, own in spans], axis=-1)
+
+    def read(self, alpha: Floats) -> Floats:
+        """[..., subject]: the largest over a sample of cells."""
+        return self._program(alpha).max(axis=-1)
+
+    def place(self, alpha: Floats, onset: Floats) -> Floats:
+        """The nearest values to `alpha` [..., subject, parameter] with `onset` [..., subject]."""
+        for _ in range(6):
+            slopes = np.nan_to_num(self._program.jacobian(alpha))
+            gap = np.nan_to_num(onset[..., None] - self._program(alpha))
+            normal = slopes.mT @ slopes + 1e-8 * np.eye(alpha.shape[-1])
+            alpha = alpha + np.clip(
+                np.linalg.solve(normal, slopes.mT @ gap[..., None])[..., 0], -1, 1
+            )
+        return alpha
