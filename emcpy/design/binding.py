@@ -1,0 +1,185 @@
+"""Applies a mapping to the cells of a layout: those of some trials, or all of them."""
+
+from collections.abc import Mapping as AnyMapping
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from emcpy.arrays import Bools, Ints
+from emcpy.design.assembly import check_keys
+from emcpy.design.bounds import Entries, collect, intervals, open_sides
+from emcpy.design.checks import check_frame, read_outcomes, read_subjects, trials_at
+from emcpy.design.columns import Table, describe_row, take
+from emcpy.design.layout import Cells, Layout
+from emcpy.design.mapping import Mapped, Mapping, reached
+from emcpy.errors import DataError, DesignError
+from emcpy.graph.nodes import Nodes
+from emcpy.likelihood.trials import EVERY_SUBJECT, NO_RESPONSE, Bounds, MappedTrials
+from emcpy.models.base import Model
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoundTrials(MappedTrials):
+    """Mapped trials, with what the design knows of their cells."""
+
+    cells: Cells
+    values: dict[str, Nodes]  # [cell, accumulator], for every parameter and quantity
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every racing accumulator of every cell.
+
+    Attributes:
+        frame: A row for each, with the columns that the design reads.
+        nodes: Each parameter's and quantity's natural-scale value, by row.
+    """
+
+    frame: pd.DataFrame
+    nodes: dict[str, Nodes]
+
+
+class Binder:
+    """A model, its mapping and the layout that it applies to."""
+
+    def __init__(self, model: Model, mapping: Mapping, layout: Layout) -> None:
+        self.model, self.mapping, self.layout = model, mapping, layout
+        self.columns = layout.with_racing(mapping.columns())
+        self.n_accumulators = len(layout.responses.levels) if model.is_race else 1
+        self.intervals = intervals(mapping)
+
+    @cached_property
+    def _all_cells(self) -> Cells:
+        return self.layout.grid(self.columns)
+
+    def bind(self, data: pd.DataFrame, outcomes: bool = True) -> BoundTrials:
+        """Map trials. Without `outcomes`, their responses and times are not read."""
+        check_frame(data)
+        subjects, subject = read_subjects(data)
+        if outcomes:
+            response, rt = read_outcomes(data, self.layout.responses, subject)
+        else:
+            response, rt = np.full(len(data), NO_RESPONSE), np.full(len(data), np.nan)
+        cells, cell = self.layout.cells(data, self.columns)
+        if outcomes and self.model.is_race:
+            self._check_winners(cells, cell, response, data.index)
+        n = len(cells)
+        # One pass over both, so that a cell of the data shares its nodes with the grid's.
+        mapped = self.mapping.apply(cells + self._all_cells, self.n_accumulators)
+        self.check(mapped, cells)
+        values = {name: nodes[:n] for name, nodes in mapped.values.items()}
+        ids = np.stack([values[name].ids for name in self.model.parameter_names], axis=-1)
+        return BoundTrials(
+            model=self.model,
+            sampled_pars=tuple(self.mapping.sampled),
+            subjects=subjects,
+            subject=subject,
+            cell=cell,
+            response=response,
+            rt=rt,
+            parameters=Nodes(mapped.graph, ids),
+            racing=np.ascontiguousarray(cells.racing[:, : self.n_accumulators]),
+            bounds=self._bounds(mapped, n, subject, cell),
+            cells=cells,
+            values=values,
+        )
+
+    def grid(self, targets: Sequence[str] | None, at: AnyMapping[str, Any]) -> Grid:
+        """The cells over the columns that `targets` read, or over all that the design reads."""
+        check_keys("The request", targets or [], self.mapping.targets)
+        check_keys("at", at, list(self.layout.columns))
+        names = self.layout.with_racing([*self.columns, *at])
+        cells = self.layout.grid(names, {**self.layout.few_values(names), **at})
+        mapped = self.mapping.apply(cells, self.n_accumulators)
+        racing = cells.racing[:, : self.n_accumulators]
+        keep = racing & self.defined(mapped)[:, None]
+        table = take(cells.racing_rows(), keep[racing])
+        if not self.model.is_race:
+            del table["lR"]
+        gap = mapped.gap_of()
+        nodes = {}
+        for name in targets or self.mapping.targets:
+            ids = mapped.values[name].ids[keep]
+            nodes[name] = Nodes(
+                mapped.graph, np.where(gap[ids], mapped.graph.nodes(np.nan).ids, ids)
+            )
+        return Grid(pd.DataFrame(table, index=range(keep.sum())), nodes)
+
+    def shared_bounds(self) -> Bounds:
+        """The bounds that hold for every subject, whatever their trials."""
+        none = np.zeros(0, np.int64)
+        return self._bounds(self.mapping.apply(self._all_cells, self.n_accumulators), 0, none, none)
+
+    def defined(self, mapped: Mapped) -> Bools:
+        """The cells in which every parameter has a value."""
+        gap = mapped.gap_of()
+        ids = np.hstack([mapped.values[name].ids for name in self.mapping.parameters])
+        return ~gap[ids].any(axis=1)
+
+    def check(self, mapped: Mapped, cells: Cells) -> None:
+        """Refuse a parameter that has no value, or an impossible one, in the first cells."""
+        gap, racing = mapped.gap_of(), cells.racing[:, : self.n_accumulators]
+        for name, parameter in self.mapping.parameters.items():
+            nodes = mapped.values[name][: len(cells)][racing]
+            fixed, (lower, upper) = nodes.constant, parameter.support
+            if not (bad := (gap[nodes.ids] > 0) | (fixed < lower) | (fixed > upper)).any():
+                continue
+            row = int(bad.argmax())
+            read = self.layout.sources(self.mapping.columns([name]))
+            table: Table = {k: x for k, x in cells.racing_rows().items() if k in read}
+            place = f" where {describe_row(table, row)}" if table else ""
+            if leaf := gap[nodes.ids[row]]:
+                reason = mapped.gaps.get(leaf - 1, "its definition gives NaN")
+                raise DesignError(f"{name!r} has no value{place}: {reason}.")
+            raise DesignError(
+                f"{name!r} is fixed at {fixed[row]:g}{place}, outside its range {parameter.support}."
+            )
+
+    def without_idle(self, cells: Cells, known: Sequence[str]) -> "Binder":
+        """Drop the quantities' coefficients that touch none of these cells, and those `known`."""
+        mapping = self.mapping
+        mapped = mapping.apply(cells, self.n_accumulators)
+        self.check(mapped, cells)
+        ids = np.hstack([mapped.values[name].ids for name in mapping.parameters])
+        used = dict(zip(mapping.sampled, reached(Nodes(mapped.graph, ids)), strict=False))
+        dropped = [
+            name
+            for target, matrix in mapping.matrices.items()
+            for name in matrix.names
+            if target not in mapping.parameters and name in used
+            if name in known or not used[name]
+        ]
+        return Binder(self.model, replace(mapping, dropped=dropped), self.layout)
+
+    def _bounds(self, mapped: Mapped, n_observed: int, subject: Ints, cell: Ints) -> Bounds:
+        """`mapped` holds the observed cells, and then the grid's."""
+        limits = {name: open_sides(self.mapping, name, x) for name, x in self.intervals.items()}
+        gap, defined = mapped.gap_of(), self.defined(mapped)[n_observed:]
+        entries: dict[str, Entries] = {}
+        for name in [name for name, limit in limits.items() if np.isfinite(limit).any()]:
+            ids = mapped.values[name].ids
+            varies = self.layout.has_covariates(self.mapping.columns([name]))
+            shared = np.unique(ids[n_observed:][defined & (not varies)])
+            node, whose = shared, np.full(len(shared), EVERY_SUBJECT)
+            if (own := ~np.isin(ids[:n_observed], shared)).any():
+                trial, accumulator = np.nonzero(own[cell])
+                node = np.concatenate([node, ids[cell[trial], accumulator]])
+                whose = np.concatenate([whose, subject[trial]])
+            entries[name] = node[gap[node] == 0], whose[gap[node] == 0]
+        return collect(mapped.graph, entries, limits)
+
+    def _check_winners(self, cells: Cells, cell: Ints, response: Ints, index: pd.Index) -> None:
+        if (idle := (response != NO_RESPONSE) & ~cells.racing[cell, response]).any():
+            trial = idle.argmax()
+            read = [name for name in self.layout.with_racing([]) if name in self.layout.columns]
+            table = {name: cells.table[name] for name in read}
+            raise DataError(
+                f"In {trials_at(idle, index)}, the response comes from an accumulator that is not "
+                f"racing: {self.layout.responses.labels[response[trial]]!r} where "
+                f"{describe_row(table, cell[trial] * self.n_accumulators)}. Correct active= or "
+                "RACE, or leave those trials out."
+            )

@@ -1,0 +1,123 @@
+"""What the user says about the parameters, as plain data, and the order in which to compute them."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from emcpy.design.contrasts import Contrast, normalise
+from emcpy.design.discovery import unknown_column
+from emcpy.design.formulas import Equation, Formula, Statement, parse_statement
+from emcpy.errors import DesignError, suggestion
+from emcpy.models.base import Parameter
+
+#: In place of a parameter's name, for a contrast that serves them all.
+EVERY = "*"
+
+
+@dataclass(frozen=True)
+class Theory:
+    """A design's arguments that concern parameters."""
+
+    formulas: list[str]
+    contrasts: dict[str, dict[str, Contrast]]  # by parameter, then by factor
+    constants: dict[str, float]
+    pre_transform: dict[str, Any]
+    transform: dict[str, Any]
+    bounds: dict[str, Any] | str
+    effects: dict[str, list[str]]
+    removed: list[str] = field(default_factory=list)  # coefficients that `without` took out
+    zeroed: list[str] = field(default_factory=list)  # whole quantities that it took out
+
+    def contrast(self, target: str, factor: str) -> Contrast | None:
+        shared = self.contrasts.get(EVERY, {})
+        return {**shared, **self.contrasts.get(target, {})}.get(factor)
+
+
+def read_contrasts(given: Mapping[str, Any], targets: Iterable[str]) -> dict[str, Any]:
+    """Sort contrasts given per parameter and factor from those given per factor."""
+    contrasts: dict[str, dict[str, Contrast]] = {}
+    for key, value in given.items():
+        if isinstance(value, Mapping) and (key in targets or not _is_hypotheses(value)):
+            contrasts[key] = {factor: normalise(x, factor) for factor, x in value.items()}
+        else:
+            contrasts.setdefault(EVERY, {})[key] = normalise(value, key)
+    return contrasts
+
+
+def _is_hypotheses(value: Mapping[str, Any]) -> bool:
+    return all(isinstance(text, str) for text in value.values())
+
+
+def read_constants(given: Mapping[str, Any]) -> dict[str, float]:
+    constants = {}
+    for name, value in given.items():
+        try:
+            constants[name] = float(value)
+        except (TypeError, ValueError):
+            constants[name] = math.nan
+        if math.isnan(constants[name]):
+            raise DesignError(f"The constant {name!r} must be a number, not {value!r}.")
+    return constants
+
+
+def matching(key: str, names: Iterable[str]) -> list[str]:
+    """The name that equals `key`, or else those that fit it as a glob."""
+    names = list(names)
+    return [key] if key in names else [name for name in names if fnmatchcase(name, str(key))]
+
+
+def by_target(formulas: Sequence[str]) -> dict[str, Statement]:
+    statements: dict[str, Statement] = {}
+    for statement in map(parse_statement, formulas):
+        if (other := statements.setdefault(statement.target, statement)) is not statement:
+            raise DesignError(
+                f"{statement.target!r} is defined twice: {other.text!r} and {statement.text!r}."
+            )
+    return statements
+
+
+def complete_statements(
+    theory: Theory, parameters: Sequence[Parameter], columns: list[str]
+) -> dict[str, Statement]:
+    """The user's statements, then `~ 1` for whatever needs a value and has no default."""
+    statements = by_target(theory.formulas)
+    equations = [s for s in statements.values() if isinstance(s, Equation)]
+    read = [name for equation in equations for name in equation.expression.names]
+    needy = [p.name for p in parameters if p.default is None or p.name in theory.constants]
+    for name in needy + [name for name in read if name in theory.constants]:
+        if name not in statements:
+            statements[name] = Formula(name, f"{name} ~ 1", True, (), {})
+    own = [parameter.name for parameter in parameters]
+    targets = list(dict.fromkeys([*own, *statements]))
+    for equation in equations:
+        for name in equation.expression.names:
+            if name in targets and name in columns:
+                raise DesignError(
+                    f"In {equation.text!r}: {name!r} is both a column of the data and a "
+                    "parameter or quantity. Rename one of them."
+                )
+            if name not in targets and name not in columns:
+                error = unknown_column(name, repr(equation.text), [*columns, *targets])
+                raise DesignError(f"{error} A new quantity needs a formula, such as '{name} ~ 1'.")
+    for name, statement in statements.items():
+        if name not in own and name not in read:
+            raise DesignError(
+                f"In {statement.text!r}: {name!r} is not a parameter of the model, and no "
+                f"equation uses it. {suggestion(name, own)}"
+            )
+    return statements
+
+
+def computing_order(statements: Mapping[str, Statement]) -> list[str]:
+    """Each target after those that its equation reads."""
+    reads = {
+        name: [x for x in s.expression.names if x in statements] if isinstance(s, Equation) else []
+        for name, s in statements.items()
+    }
+    try:
+        return list(TopologicalSorter(reads).static_order())
+    except CycleError as error:
+        raise DesignError(f"The equations go in a circle: {' → '.join(error.args[1])}.") from None
