@@ -1,0 +1,1 @@
+"""Speed and memory of whole processes, beside EMC2 and HSSM. Run `python -m benchmarks -h`."""

@@ -1,0 +1,71 @@
+# Fit a reference design with an installed EMC2, on its default settings and one core:
+#   Rscript emc2_fit.R SHARED DESIGN SEED OUTPUT [ITERATIONS]
+# ITERATIONS runs only that many of the first stage, to check the set-up.
+suppressPackageStartupMessages(library(EMC2))
+args <- commandArgs(trailingOnly = TRUE)
+reference <- function(file) file.path(args[1], "reference", file)
+spec <- jsonlite::read_json(reference("designs.json"), simplifyVector = TRUE)[[args[2]]]
+set.seed(as.integer(args[3]))
+
+trials <- read.csv(file.path(args[1], "data", spec$data))
+for (old in names(spec$rename)) names(trials)[names(trials) == old] <- spec$rename[[old]]
+trials <- trials[c("subjects", names(spec$levels), "rt")]
+trials$subjects <- factor(trials$subjects)
+for (name in names(spec$levels)) trials[[name]] <- factor(trials[[name]], spec$levels[[name]])
+
+contrast_matrix <- function(given) {
+  if (is.character(given)) return(as.matrix(read.csv(reference(given), row.names = 1)))
+  do.call(rbind, lapply(given, unlist))
+}
+contrasts <- lapply(spec$contrasts, lapply, contrast_matrix)
+by_factor <- do.call(c, unname(contrasts))
+
+# EMC2 matches contrast rows by position, so a joined factor takes its levels from them.
+functions <- Map(function(name, parts) {
+  function(d) factor(do.call(paste, c(d[parts], sep = ".")), rownames(by_factor[[name]]))
+}, names(spec$joined), spec$joined)
+if (!is.null(spec$race)) {
+  racers <- unlist(spec$race[[1]])
+  functions$RACE <- function(d) factor(unname(racers[as.character(d[[names(spec$race)]])]))
+}
+is_match <- function(d) unname(unlist(spec$correct)[as.character(d$S)] == as.character(d$lR))
+
+model <- do.call(design, Filter(length, list(
+  data = trials,
+  model = getExportedValue("EMC2", spec$model),
+  formula = lapply(spec$formulas, as.formula),
+  contrasts = contrasts,
+  matchfun = if (!is.null(spec$correct)) is_match,
+  functions = functions,
+  constants = unlist(spec$constants),
+  pre_transform = if (!is.null(spec$pre_transform)) list(func = unlist(spec$pre_transform)),
+  report_p_vector = FALSE
+)))
+stopifnot(identical(names(sampled_pars(model)), names(spec$values)))
+priors <- if (!is.null(spec$prior)) {
+  prior(model, mu_mean = unlist(spec$prior$mean), mu_sd = unlist(spec$prior$sd))
+}
+chains <- make_emc(trials, model, prior_list = priors)
+
+started <- as.numeric(Sys.time())
+chains <- if (is.na(args[5])) {
+  fit(chains, cores_for_chains = 1)
+} else {
+  run_emc(chains, "preburn", list(iter = as.integer(args[5])), cores_for_chains = 1)
+}
+
+# Draws come last in EMC2's arrays, so joining the chains gives [chain, draw, ...] in C order.
+kept <- lapply(chains, function(chain) {
+  samples <- chain$samples
+  last <- which(samples$stage == tail(samples$stage, 1))
+  list(
+    means = samples$theta_mu[, last],
+    variances = apply(samples$theta_var[, , last], 3, diag),
+    subjects = samples$alpha[, , last]
+  )
+})
+for (kind in names(kept[[1]])) {
+  writeBin(unlist(lapply(kept, `[[`, kind)), file.path(args[4], paste0(kind, ".bin")))
+}
+result <- list(started = started, chains = length(kept), draws = ncol(kept[[1]]$means))
+jsonlite::write_json(result, file.path(args[4], "result.json"), auto_unbox = TRUE, digits = NA)

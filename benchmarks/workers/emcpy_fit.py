@@ -1,0 +1,47 @@
+"""Fit a reference design on default settings."""
+
+import argparse
+import json
+from pathlib import Path
+
+import pandas as pd
+
+import emcpy as emc
+from tests.reference import reference_design, reference_spec
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shared", type=Path)
+    parser.add_argument("design")
+    parser.add_argument("seed", type=int)
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--cores", type=int, default=1)
+    parser.add_argument("--data", help="a Parquet file of other trials")
+    parser.add_argument("--formula", help="replaces one of the design's")
+    parser.add_argument("--subjects", type=int, help="fit only the first few")
+    parser.add_argument("--progress", action="store_true")
+    args = parser.parse_args()
+
+    design, data = reference_design(args.design, args.shared)
+    if args.data:
+        data = pd.read_parquet(args.data)
+    if args.formula:
+        design = design.update(args.formula)
+    if args.subjects:
+        data = data[data["subjects"].isin(data["subjects"].unique()[: args.subjects])]
+    prior = emc.Prior(**reference_spec(args.design).get("prior", {}))
+    fit = emc.fit(
+        design, data, prior=prior, seed=args.seed, cores=args.cores, progress=args.progress
+    )
+
+    fit.draws.mu.astype(float, copy=False).tofile(args.output / "means.bin")
+    (fit.draws.sigma.astype(float) ** 2).tofile(args.output / "variances.bin")
+    fit.draws.alpha.astype(float, copy=False).tofile(args.output / "subjects.bin")
+    chains, draws = fit.draws.mu.shape[:2]
+    result = {**fit.timing, "chains": chains, "draws": draws, "converged": bool(fit.converged)}
+    (args.output / "result.json").write_text(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()
