@@ -88,6 +88,14 @@ def find_column(name: str, columns: Iterable[str]) -> str | None:
     return matches[0] if matches else None
 
 
+def require_column(name: str, rows: pd.DataFrame, advice: str = "") -> str:
+    """As `find_column`, with an error that offers the nearest name."""
+    column = find_column(name, rows.columns)
+    if column is None:
+        raise DataError(f"There is no column {name!r}. {suggestion(name, rows.columns)}{advice}")
+    return column
+
+
 def open_table(path: Path, needed: Sequence[str], table: str | None, encoding: str) -> Table:
     """Read a file. The `needed` column names mark its header row, sheet or R object."""
     if not path.stat().st_size:
@@ -102,7 +110,8 @@ def open_table(path: Path, needed: Sequence[str], table: str | None, encoding: s
             tables = read_r(path) if suffix in _R else {path.stem: pd.read_parquet(path)}
     # Each parser has its own family of errors for a damaged or misnamed file.
     except Exception as error:
-        raise DataError(f"It cannot be opened as a {suffix} file: {error}") from error
+        advice = " In R, save the data frame alone, with saveRDS()." if suffix in _R else ""
+        raise DataError(f"It cannot be opened as a {suffix} file: {error!r}.{advice}") from error
     if suffix in _EXCEL:
         sheets = {name: _sheet_rows(grid, needed) for name, grid in tables.items() if len(grid)}
         return Table(_choose(sheets, needed, table), typed=False)

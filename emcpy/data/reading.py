@@ -1,9 +1,8 @@
 """Read files of trials into the one table that designs take."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -14,14 +13,15 @@ from emcpy.data.files import (
     find_column,
     find_files,
     open_table,
+    require_column,
     short_names,
     subject_names,
 )
 from emcpy.data.joining import join
 from emcpy.data.rows import Report, non_trials
-from emcpy.errors import DataError, listing, suggestion, warn
+from emcpy.data.selection import Where, as_list, selected
+from emcpy.errors import DataError, listing, warn
 
-type Where = Mapping[str, object] | Callable[[pd.DataFrame], pd.Series]
 type Missing = Collection[str] | Mapping[str, Collection[str]]
 
 _UNITS_PER_SECOND = {"s": 1, "ms": 1000}
@@ -56,8 +56,9 @@ def read_trials(
         rt: The column of response times.
         rt_unit: The unit of that column, `"s"` or `"ms"`.
         columns: New names for other columns, such as `{"color": "S"}`.
-        where: The rows to keep, by the file's own column names: a mapping from a column to a
-            value or a list of values, or a function from the table to booleans.
+        where: The rows to keep, by the file's own column names: an expression such as
+            `"phase == 'test' and trial > 10"`, a mapping from a column to a value or a list of
+            values, or a function from the table to booleans.
         missing: The texts that mean "no value", besides an empty cell. A mapping sets them for
             some columns only: `{"cue": []}` keeps a cue called "None".
         decimal: The decimal mark, `"."` or `","`. It is needed only if the numbers are
@@ -93,8 +94,8 @@ def read_trials(
     trials = join(parts, report)
     if (omissions := trials["R"].isna().sum()) > len(trials) / 4:
         report.notes.append(
-            f"{omissions:,} of them have no response. If some are not trials, such as fixation "
-            "screens, select the trials with where=."
+            f"There is no response in {omissions:,} of the trials. If some are really fixation "
+            "or feedback screens, select the trials with where=."
         )
     trials.attrs = {"left_out": report.counts()}
     if report.notes or report.kept or set(report.counts()) - {_NOT_SELECTED}:
@@ -119,7 +120,10 @@ class _Reader:
 
     def read(self, path: Path, file: str, report: Report) -> Table:
         table = open_table(path, [self.response, self.rt], self.table, self.encoding)
-        response, rt = _require(self.response, table.rows), _require(self.rt, table.rows)
+        response, rt = (
+            require_column(self.response, table.rows),
+            require_column(self.rt, table.rows),
+        )
         subjects = self._subject_column(table.rows)
         if len({response, rt, subjects}) < 3:
             raise DataError("subjects=, response= and rt= must name different columns.")
@@ -132,12 +136,12 @@ class _Reader:
             rows = report.drop(rows, mask[rows.index], reason, file)
         if self.where is not None:
             typed = rows if table.typed else rows.apply(cells.infer_type)
-            rows = report.drop(rows, ~_selected(self.where, rows, typed), _NOT_SELECTED, file)
+            rows = report.drop(rows, ~selected(self.where, rows, typed), _NOT_SELECTED, file)
             for name in rows.select_dtypes("category"):
                 rows[name] = rows[name].cat.remove_unused_categories()
         rows[rt] = cells.response_times(rows[rt], rt) / _UNITS_PER_SECOND[self.rt_unit]
         _settle_omissions(rows, response, rt, file, report)
-        names = {_require(old, rows): new for old, new in self.columns.items()}
+        names = {require_column(old, rows): new for old, new in self.columns.items()}
         names |= {response: "R", rt: "rt"} | ({subjects: "subjects"} if subjects else {})
         rows = _rename(rows, names)
         _check_subjects(rows)
@@ -145,11 +149,11 @@ class _Reader:
 
     def _clean(self, rows: pd.DataFrame) -> pd.DataFrame:
         if isinstance(self.missing, Mapping):
-            given = {_require(name, rows): texts for name, texts in self.missing.items()}
+            given = {require_column(name, rows): texts for name, texts in self.missing.items()}
         else:
             given = dict.fromkeys(rows, self.missing)
         cleaned = {
-            name: cells.clean(column, {str(x) for x in _as_list(given.get(name, cells.MISSING))})
+            name: cells.clean(column, {str(x) for x in as_list(given.get(name, cells.MISSING))})
             for name, column in rows.items()
         }
         return pd.DataFrame(cleaned).dropna(how="all")
@@ -157,7 +161,9 @@ class _Reader:
     def _subject_column(self, rows: pd.DataFrame) -> str | None:
         if self.subjects is None:
             return find_column("subjects", rows)
-        return _require(self.subjects, rows, " To name subjects by their files, omit subjects=.")
+        return require_column(
+            self.subjects, rows, " To name subjects by their files, omit subjects=."
+        )
 
     def _respell_numbers(
         self, rows: pd.DataFrame, subjects: str | None, rt: str, separator: str | None
@@ -170,13 +176,6 @@ class _Reader:
             for name, column in rows.items()
         }
         return pd.DataFrame(respelt)
-
-
-def _require(name: str, rows: pd.DataFrame, advice: str = "") -> str:
-    column = find_column(name, rows.columns)
-    if column is None:
-        raise DataError(f"There is no column {name!r}. {suggestion(name, rows.columns)}{advice}")
-    return column
 
 
 def _distinct_names(rows: pd.DataFrame) -> pd.DataFrame:
@@ -193,23 +192,6 @@ def _rename(rows: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
         clashes = listing(rows.columns[rows.columns.duplicated()])
         raise DataError(f"Two columns would be called {clashes}. Change columns=.")
     return rows
-
-
-def _as_list(values: Any) -> list[Any]:
-    return list(values) if pd.api.types.is_list_like(values) else [values]
-
-
-def _selected(where: Where, rows: pd.DataFrame, typed: pd.DataFrame) -> pd.Series:
-    if callable(where):
-        return pd.Series(where(typed), rows.index).fillna(False).astype(bool)
-    if not isinstance(where, Mapping):
-        raise DataError("where= takes a mapping, such as {'phase': 'test'}, or a function.")
-    keep = pd.Series(True, rows.index)
-    for name, wanted in where.items():
-        column = _require(name, rows)
-        values = _as_list(wanted)
-        keep &= typed[column].isin(values) | rows[column].astype("str").isin(map(str, values))
-    return keep
 
 
 def _settle_omissions(

@@ -79,6 +79,8 @@ def test_untidy_files_give_the_same_trials(read, text):
         (CLEAN, {"rt_unit": "sec"}, "must be 's' or 'ms'"),
         (CLEAN, {"response": "RT"}, "different columns"),
         (CLEAN, {"where": {"cond": "hard"}}, "No row has a response"),
+        (CLEAN, {"where": "cond"}, "true or false for each row"),
+        (CLEAN, {"where": "cnd == 'easy'"}, "Did you mean 'cond'"),
         (CLEAN.replace("1200", "slow"), {}, "trials.csv: Row 4 has 'slow' for 'RT'"),
         ("Title\n\n" + CLEAN.replace("1200", "slow"), {}, "Row 6 has 'slow'"),
         (CLEAN.replace("512.5", "512,5"), {}, "Row 2 has more fields"),
@@ -138,12 +140,31 @@ def test_a_word_in_a_covariate_is_reported(read):
 
 @pytest.mark.parametrize(
     "where",
-    [{"COND": "easy"}, {"x": [0.25, 1, 2]}, lambda rows: rows.cond == "easy"],
+    [
+        "COND == 'easy'",
+        "x > 0.5 or x == 0.25",
+        {"COND": "easy"},
+        {"x": [0.25, 1, 2]},
+        lambda rows: rows.cond == "easy",
+    ],
 )
 def test_where_selects_rows(read, where):
     trials = read(CLEAN.replace("1634.25", "text"), where=where)
     assert trials.rt.tolist() == [0.5125, 1.2, 0.8]
     assert trials.attrs["left_out"] == {"not selected by where=": 2}
+
+
+@pytest.mark.parametrize("where", ["task == 'a'", "ok == True", "n > 0", lambda rows: rows.ok])
+def test_where_on_columns_with_gaps(read, where):
+    assert read("id,key,RT,task,ok,n\n1,a,500,a,true,1\n1,a,600,,,", where=where).rt.tolist() == [
+        0.5
+    ]
+
+
+def test_trials_go_straight_into_a_design(read):
+    trials = read("id,S,key,RT\n007,1,1,500\n007,2,2,600\n007,2,1,700\n007,1,,\n").dropna()
+    design = emc.Design(emc.LNR(), ["m ~ lM"], data=trials, match="S == lR")
+    assert design.sampled_pars == ["m", "m_lMTRUE", "t0"]
 
 
 def test_columns_are_renamed_and_none_is_overwritten(read):

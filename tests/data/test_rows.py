@@ -29,7 +29,7 @@ EXPORTS = {
 @pytest.mark.parametrize(("text", "options"), EXPORTS.values(), ids=EXPORTS)
 def test_omissions_stay_and_other_rows_go(tmp_path, text, options):
     (tmp_path / "p1.txt").write_text(text)
-    with pytest.warns(emc.EmcpyWarning, match="(?s)Left out 1 row.*1 of them have no response"):
+    with pytest.warns(emc.EmcpyWarning, match="(?s)Left out 1 row.*no response in 1 of"):
         trials = emc.read_trials(tmp_path / "p1.txt", **options)
     assert trials[["subjects", "S"]].to_numpy().tolist() == [["p1", "x"], ["p1", "y"]]
     assert trials.loc[0, ["R", "rt"]].tolist() == ["a", 0.5]
