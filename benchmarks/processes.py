@@ -69,7 +69,8 @@ def measure(
         usage = json.loads(Path(folder, "usage.json").read_text())
         result = json.loads(Path(folder, "result.json").read_text())
         ess, rhat = _worst_mixing(Path(folder), result)
-    print(f"{usage['cpu']:.1f} CPU s, smallest ESS {ess:.0f}", file=sys.stderr)
+    mixing = f", smallest ESS {ess:.0f}" if "draws" in result else ""
+    print(f"{usage['cpu']:.1f} CPU s{mixing}", file=sys.stderr)
     return Run(**usage, log=process.stdout, result=result, ess=ess, rhat=rhat)
 
 

@@ -39,7 +39,7 @@ def cores(args: Namespace) -> None:
 def scaling(args: Namespace) -> None:
     warm_caches(args.shared, _DESIGN)
     sizes = [(20, 240), (20, 2400), (200, 240)]
-    runs = {size: _fit_simulated(args.shared, *size, args.seeds) for size in sizes}
+    runs = {size: _fit_simulated(args.shared, *size, args.seeds, "--draws", 1000) for size in sizes}
     times = {size: median(map(_ms_per_draw, runs[size])) for size in sizes}
     rows = [
         {
@@ -50,7 +50,11 @@ def scaling(args: Namespace) -> None:
         }
         for size in sizes
     ]
-    print_table("Ten times the data", f"{_SIMULATED} A draw is one chain's, after warm-up.", rows)
+    print_table(
+        "Ten times the data",
+        f"{_SIMULATED} Each chain takes 1,000 draws, timed after warm-up.",
+        rows,
+    )
 
 
 def large(args: Namespace) -> None:
@@ -63,7 +67,9 @@ def _ms_per_draw(run: Run) -> float:
     return 1000 * run.result["sampling"] / (run.result["chains"] * run.result["draws"])
 
 
-def _fit_simulated(shared: Path, subjects: int, trials: int, seeds: list[int]) -> list[Run]:
+def _fit_simulated(
+    shared: Path, subjects: int, trials: int, seeds: list[int], *options: object
+) -> list[Run]:
     design, _ = reference_design(_DESIGN, shared)
     posterior = json.loads((shared / "reference" / "posteriors.json").read_text())[_DESIGN]["mu"]
     means = {name: summary["mean"] for name, summary in posterior.items()}
@@ -72,4 +78,4 @@ def _fit_simulated(shared: Path, subjects: int, trials: int, seeds: list[int]) -
     with TemporaryDirectory() as folder:
         path = Path(folder, f"{subjects}x{trials}.parquet")
         data.to_parquet(path)
-        return [fit_emcpy(shared, _DESIGN, seed, "--data", path) for seed in seeds]
+        return [fit_emcpy(shared, _DESIGN, seed, "--data", path, *options) for seed in seeds]

@@ -17,6 +17,7 @@ def main() -> None:
     parser.add_argument("seed", type=int)
     parser.add_argument("output", type=Path)
     parser.add_argument("--cores", type=int, default=1)
+    parser.add_argument("--draws", type=int)
     parser.add_argument("--data", help="a Parquet file of other trials")
     parser.add_argument("--formula", help="replaces one of the design's")
     parser.add_argument("--subjects", type=int, help="fit only the first few")
@@ -32,7 +33,13 @@ def main() -> None:
         data = data[data["subjects"].isin(data["subjects"].unique()[: args.subjects])]
     prior = emc.Prior(**reference_spec(args.design).get("prior", {}))
     fit = emc.fit(
-        design, data, prior=prior, seed=args.seed, cores=args.cores, progress=args.progress
+        design,
+        data,
+        prior=prior,
+        seed=args.seed,
+        cores=args.cores,
+        draws=args.draws,
+        progress=args.progress,
     )
 
     fit.draws.mu.astype(float, copy=False).tofile(args.output / "means.bin")
