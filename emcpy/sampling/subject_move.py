@@ -26,6 +26,7 @@ class SubjectTuning(NamedTuple):
     reference: Floats  # [subject, coordinate]: the y at which z has unit slope
     curvature: Floats  # [subject, coordinate, coordinate], of the likelihood in z
     step: Floats
+    reach: Floats  # the posterior's longest SD, in units of the metric
     level: Ints  # of the surrogate
 
 
@@ -77,7 +78,7 @@ def move_subjects(
         _place_walls(coordinates, reference, work, normals, low, high)
 
         level = EXACT if uniforms[s, 0] < _EXACT_SHARE else tuning.level[s]
-        size, n_steps = plan_trajectory(tuning.step[s], uniforms[s, 1], uniforms[s, 2])
+        size, n_steps = plan_trajectory(tuning.step[s], tuning.reach[s], uniforms[s, 1], uniforms[s, 2])
         before = after = first = surrogate = 0.0
         for step in range(n_steps + 1):
             if step and not fly(work.position, momentum, size, normals, low, high):

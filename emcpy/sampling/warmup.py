@@ -55,7 +55,7 @@ def start_chain(posterior: Posterior, seed: np.random.SeedSequence) -> Chain:
         group,
         Subjects(alpha, posterior.evaluate(alpha)[0]),
         SubjectTuning(
-            posterior.coordinates.to_y(alpha), curvature, np.full(n_subjects, 0.3), levels
+            posterior.coordinates.to_y(alpha), curvature, np.full(n_subjects, 0.3), np.ones(n_subjects), levels
         ),
         GroupTuning(np.zeros((n_subjects, n, n)), np.ones(n), np.array([0.3]), np.zeros(1)),
         no_modes(n),
