@@ -6,7 +6,7 @@ from typing import NamedTuple
 from emcpy.models.ddm.process import EARLIEST, LATEST, Dual, Process, add, merge, nothing
 from emcpy.models.ddm.series import half_turn, point_density
 from emcpy.models.ddm.survivor import LATE, late_tail, response_probability
-from emcpy.models.ddm.window import Precision, integrate, is_instant
+from emcpy.models.ddm.window import Precision, at_instant, integrate, is_instant
 from emcpy.models.kernel import DENSITY, Kernel
 from emcpy.numerics.elementary import exp
 from emcpy.numerics.jit import inline, internal
@@ -90,12 +90,16 @@ def _with_time(dual: Dual, by_time: Vec) -> Dual:
 def _density(process: Process, time: Vec, width: Vec) -> tuple[Vec, Dual, Vec]:
     """The mean density over the `width` before `time`: its level, Dual and partial by width."""
     instant = is_instant(process, time, width)
-    window = integrate(process, time - width, time, instant, False, _FOR_DENSITY)
-    per_width = where(instant, 1.0, 1.0 / width)
-    mean = add(nothing(), per_width, window.total)
-    by_time = where(instant, mean.time, (window.at_high - window.at_low) * per_width)
-    by_width = where(instant, -0.5 * mean.time, (window.at_low - mean.value) * per_width)
-    return window.level, _with_time(mean, by_time), by_width
+    level, mean = splat(0.0), nothing()
+    if any_lane(instant):
+        level, mean = at_instant(process, time - 0.5 * width, instant)
+    if not any_lane(~instant):
+        return level, mean, -0.5 * mean.time
+    window = integrate(process, time - width, time, ~instant, False, _FOR_DENSITY)
+    per_width = 1.0 / width
+    total = add(nothing(), per_width, _with_time(window.total, window.at_high - window.at_low))
+    by_width = where(instant, -0.5 * mean.time, (window.at_low - total.value) * per_width)
+    return where(instant, level, window.level), merge(instant, mean, total), by_width
 
 
 @inline
@@ -106,8 +110,7 @@ def _sharp_tail(process: Process, time: Vec) -> tuple[Vec, Dual]:
     level, tail = splat(0.0), nothing()
     rest = ~late & ~whole
     if any_lane(rest):
-        low, high = where(rest, time, math.inf), splat(math.inf)
-        beyond = integrate(process, low, high, rest & ~rest, False, _FOR_TAIL)
+        beyond = integrate(process, time, splat(math.inf), rest, False, _FOR_TAIL)
         level, tail = beyond.level, _with_time(beyond.total, -beyond.at_low)
     if any_lane(late):
         late_level, series = late_tail(process, where(late, time, 1.0))
@@ -125,9 +128,8 @@ def _tail(process: Process, time: Vec, width: Vec) -> tuple[Vec, Dual, Vec]:
     level, tail = _sharp_tail(process, where(instant, time - 0.5 * width, time))
     if not any_lane(~instant):
         return level, tail, -0.5 * tail.time
-    low, never = where(instant, time, time - width), instant & ~instant
-    ramp = integrate(process, low, time, never, True, _FOR_TAIL)
-    flat = integrate(process, low, time, never, False, _FOR_TAIL)
+    ramp = integrate(process, time - width, time, ~instant, True, _FOR_TAIL)
+    flat = integrate(process, time - width, time, ~instant, False, _FOR_TAIL)
     top = where(ramp.total.value > 0.0, maximum(level, ramp.level), level)
     top = where(tail.value > 0.0, top, ramp.level)
     per_width = where(ramp.total.value > 0.0, exp(ramp.level - top) / width, 0.0)

@@ -12,8 +12,8 @@ from emcpy.numerics.elementary import exp
 from emcpy.numerics.jit import inline
 from emcpy.numerics.simd import Vec, any_lane, minimum, polynomial, splat, sqrt, where
 
-#: Where the series change over. Both are good to 1e-13 here, so the join is smooth.
-LARGE_TIME = 0.35
+# Where the series change over. Both are good to 1e-13 here, so the join is smooth.
+_LARGE_TIME = 0.35
 #: The decay rate of the slowest sine term.
 DECAY = math.pi**2 / 2
 
@@ -102,7 +102,7 @@ def point_density(
     widening = 1.0 + process.variance * time
     inverse = 1.0 / (time * widening)
     rate, shrink = inverse * widening, inverse * time
-    small = time < LARGE_TIME
+    small = time < _LARGE_TIME
     # Each lane uses one series, so the two can share an exponential.
     ratio = exp(where(small, -2.0 * (1.0 - start) * rate, -DECAY * time))
     total, by_time, by_start = sine_series(ratio, turn[0], turn[1])
@@ -113,7 +113,9 @@ def point_density(
         by_start = where(small, images[2], by_start)
 
     factor = drift_factor(process, start, time, shrink)
-    exponent = factor.value - where(small, 0.5 * start * start * rate, DECAY * time)
+    # The nearest image's exponent and the factor's can all but cancel, so they go in as one square.
+    position = start + process.drift * time
+    exponent = where(small, -0.5 * position * position * inverse, factor.value - DECAY * time)
     front = sqrt(shrink * where(small, rate * rate * rate * (0.5 / math.pi), math.pi**2))
     # Rounding can leave nothing of the sum when the start all but touches a boundary.
     vanishes = total < 1e-200

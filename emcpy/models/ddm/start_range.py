@@ -6,10 +6,9 @@ Densities here are in units of exp(level), which the caller chooses to keep them
 import math
 
 from emcpy.models.ddm.process import Dual, Process, add, merge, nothing
-from emcpy.models.ddm.quadrature import lobatto, round_up
+from emcpy.models.ddm.quadrature import lobatto
 from emcpy.models.ddm.series import (
     DECAY,
-    LARGE_TIME,
     drift_factor,
     half_turn,
     point_density,
@@ -18,15 +17,17 @@ from emcpy.models.ddm.series import (
 from emcpy.numerics.elementary import exp
 from emcpy.numerics.jit import inline
 from emcpy.numerics.normal import ROOT_TWO_PI, mills
-from emcpy.numerics.simd import Mask, Vec, any_lane, maximum, minimum, splat, sqrt, where
+from emcpy.numerics.simd import Mask, Vec, any_lane, maximum, minimum, rint, splat, sqrt, where
 
 # An image is left out once it is this far below the first, on the log scale.
-_NEGLIGIBLE = 22.0
+_NEGLIGIBLE = 20.0
 # A range is narrow if the log-density changes by less than this from its centre to an end.
 _NARROW = 0.02
 # The change that one panel of the rule below integrates to about 1e-8.
-_PER_PANEL = 1.25
+_PER_PANEL = 1.5
 _MAX_PANELS = 200.0
+# Five images suffice up to here, and are cheaper than the quadrature that replaces them.
+_LARGE_TIME = 0.5
 _NODES, _WEIGHTS = lobatto(6)
 
 
@@ -34,7 +35,7 @@ _NODES, _WEIGHTS = lobatto(6)
 def mean_density(process: Process, time: Vec, level: Vec, wanted: Mask) -> Dual:
     """The density at a positive time, and zero in lanes that are not wanted."""
     narrow = process.reach * (1.0 + (abs(process.drift) + math.pi) * time) < _NARROW * time
-    small = time < LARGE_TIME
+    small = time < _LARGE_TIME
     total = nothing()
     lanes = wanted & narrow
     if any_lane(lanes):
@@ -88,7 +89,8 @@ def _small_time(process: Process, time: Vec, level: Vec, wanted: Mask) -> Dual:
     per_spread = 1.0 / spread
     rate = per_spread * per_spread * widening
     total, at_near, at_far = nothing(), splat(0.0), splat(0.0)
-    for k in (0.0, -1.0, 1.0, -2.0, 2.0):
+    k = 0.0  # then -1, 1, -2 and 2: in order of distance
+    while k > -3.0:
         matters = wanted & (2.0 * k * ((far if k < 0 else near) + k) < _NEGLIGIBLE * time)
         if not any_lane(matters):
             break
@@ -96,6 +98,7 @@ def _small_time(process: Process, time: Vec, level: Vec, wanted: Mask) -> Dual:
         total = merge(matters, add(total, splat(1.0), term), total)
         at_near += where(matters, term_near, 0.0)
         at_far += where(matters, term_far, 0.0)
+        k = -k if k < 0 else -k - 1.0
     return _average(total, at_near, at_far, splat(1.0 / ROOT_TWO_PI), process.reach)
 
 
@@ -113,7 +116,8 @@ def _image(
     shrink = time * per_spread * per_spread
     growth = (0.5 + process.variance * time) * per_spread * per_spread
     area = heights = by_time = by_drift = by_variance = at_near = at_far = y_near = y = splat(0.0)
-    for side in (1.0, -1.0):
+    for end in range(2):
+        side = 1.0 - 2.0 * end
         start = process.start - side * process.reach
         image, position = start + 2.0 * k, start + process.drift * time
         y_near, y = y, (image + drift * time) * per_spread
@@ -148,8 +152,8 @@ def _large_time(process: Process, time: Vec, level: Vec, wanted: Mask) -> Dual:
     shrink = 1.0 / (1.0 + process.variance * time)
     q = exp(-DECAY * time)
     slope = (abs(process.drift) + process.variance) * shrink
-    change = process.reach * sqrt(slope * slope + 2.0 * math.pi**2)
-    n_panels = maximum(minimum(round_up(change * (1.0 / _PER_PANEL)), _MAX_PANELS), 1.0)
+    change = process.reach * sqrt(slope * slope + math.pi**2)
+    n_panels = maximum(minimum(rint(change * (1.0 / _PER_PANEL) + 0.5), _MAX_PANELS), 1.0)
     width = 2.0 * process.reach / n_panels
     total, at_near, at_far = nothing(), splat(0.0), splat(0.0)
     panel = 0.0

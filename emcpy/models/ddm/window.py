@@ -3,19 +3,21 @@
 The density can rise from nothing in a sliver of the window, which a fixed rule would miss. So the
 window is first trimmed to where a Gaussian envelope says that the density matters. It is then
 integrated in log time, with as many nodes as its length and the envelope's changes call for.
-A lane's result does not depend on what the other lanes hold.
+
+Windows are integrated one at a time with their nodes across the lanes. Neighbouring nodes mostly
+need the same series, and an awkward window costs the others nothing.
 """
 
 import math
 from typing import NamedTuple
 
-from emcpy.models.ddm.process import EARLIEST, LATEST, Dual, Process, add, nothing
-from emcpy.models.ddm.quadrature import MAX_NODES, node_and_weight, round_up
+from emcpy.models.ddm.process import EARLIEST, LATEST, Dual, Process, add, merge, nothing
+from emcpy.models.ddm.quadrature import MAX_BLOCKS, nodes_and_weights, only, pick
 from emcpy.models.ddm.series import DECAY
 from emcpy.models.ddm.start_range import mean_density
 from emcpy.numerics.elementary import exp, log
 from emcpy.numerics.jit import inline, internal
-from emcpy.numerics.simd import Mask, Vec, any_lane, maximum, minimum, splat, sqrt, where
+from emcpy.numerics.simd import LANES, Mask, Vec, lane_sum, maximum, minimum, splat, sqrt, where
 
 # Below exp(-_HOPELESS), rounding in the exponent spoils the density, which then counts as zero.
 _HOPELESS = 1e9
@@ -36,15 +38,13 @@ class Integral(NamedTuple):
     at_high: Vec
 
 
-class _Plan(NamedTuple):
-    """A trimmed window, split into panels that each span `step` in log time."""
+class _Window(NamedTuple):
+    """One lane's window after trimming."""
 
-    low: Vec
-    high: Vec
-    level: Vec
-    step: Vec
-    n_panels: Vec
-    n_nodes: Vec  # in each panel
+    first: float
+    length: float  # in log time
+    level: float
+    nodes: float
 
 
 @inline
@@ -57,7 +57,8 @@ def _barrier(process: Process, time: Vec) -> Vec:
 @inline
 def _least_barrier(process: Process, low: Vec, high: Vec) -> Vec:
     near, drift = process.start - process.reach, process.drift
-    speed = where(drift < 0.0, -drift, maximum(drift - 2.0 * near * process.variance, 0.0))
+    # The floor is positive because a drift of -0.0 would otherwise put the minimum at time -inf.
+    speed = maximum(where(drift < 0.0, -drift, drift - 2.0 * near * process.variance), 1e-100)
     return _barrier(process, minimum(maximum(near / speed, low), high))
 
 
@@ -87,7 +88,7 @@ def _trim(process: Process, low: Vec, high: Vec, cut: float) -> tuple[Vec, Vec]:
 def _nodes_needed(process: Process, low: Vec, high: Vec, length: Vec, least: Vec) -> Vec:
     """Enough for a relative error of 3e-6, over a window whose `length` is in log time.
 
-    The constants are the smallest that sufficed on 50,000 random windows of every shape.
+    The constants are fitted as an upper bound on what random windows of every shape need.
     """
     rise = maximum(_barrier(process, low) - least, 0.0)
     fall = maximum(_barrier(process, high) - least, 0.0)
@@ -95,7 +96,8 @@ def _nodes_needed(process: Process, low: Vec, high: Vec, length: Vec, least: Vec
     far = process.start + process.reach
     sharpness = maximum(-process.drift, 0.0) * far / (1.0 + process.variance * low)
     shape = 3.6 * (rise + fall + DECAY * (high - low)) + 16.0 * sqrt(rise * fall)
-    extent = length * (2.3 + 1.4 * process.reach / process.start) + 1.9 * sharpness
+    extent = length * (2.3 + 1.4 * process.reach / process.start + 0.2 * sharpness)
+    extent += 1.9 * sharpness
     return 2.0 + sqrt(shape + length * extent + 4.0 * sqrt(length))
 
 
@@ -108,62 +110,84 @@ def is_instant(process: Process, time: Vec, width: Vec) -> Mask:
 
 
 @inline
-def _plan(process: Process, low: Vec, high: Vec, instant: Mask, precision: Precision) -> _Plan:
-    wanted = (high > EARLIEST) & (low < LATEST) & (instant | (low < high))
-    middle, extended = 0.5 * (low + high), wanted & ~instant
-    low = where(extended, maximum(low, EARLIEST**2), where(wanted, middle, 1.0))
-    high = where(extended, minimum(high, LATEST**2), low)
-    if any_lane(extended):
-        first, last = _trim(process, low, high, precision.cut)
-        low, high = where(extended, first, low), where(extended, last, high)
-    least = _least_barrier(process, low, high)
-    level = -least - DECAY * low
-    wanted = wanted & (least < _HOPELESS) & (low <= high)
-    length, n_nodes, n_panels = splat(0.0), splat(1.0), splat(1.0)
-    if any_lane(extended):
-        length = where(extended & wanted, log(high / low), 0.0)
-        needed = precision.nodes * _nodes_needed(process, low, high, length, least)
-        # Written so that a NaN also becomes a size that the table has.
-        needed = where(extended, where(needed < _MOST_NODES, needed, _MOST_NODES), 0.5)
-        n_panels = round_up(needed * (1.0 / MAX_NODES))
-        n_nodes = minimum(round_up(needed / n_panels), MAX_NODES)
-    level, step = where(wanted, level, 0.0), length / n_panels
-    return _Plan(low, high, level, step, where(wanted, n_panels, 0.0), n_nodes)
-
-
-@inline
-def _node(plan: _Plan, panel: Vec, j: Vec) -> tuple[Vec, Vec]:
-    """Going back in time leaves the lanes that need many nodes to the cheap, early times."""
-    node, weight = node_and_weight(plan.n_nodes, j)
-    time = plan.high * exp(-plan.step * (panel + node))
-    return time, weight * plan.step * time
+def at_instant(process: Process, time: Vec, wanted: Mask) -> tuple[Vec, Dual]:
+    """The density at any time, as (level, the density in units of exp(level))."""
+    wanted = wanted & (time > EARLIEST) & (time < LATEST)
+    time = where(wanted, time, 1.0)
+    barrier = _barrier(process, time)
+    wanted = wanted & (barrier < _HOPELESS)
+    level = where(wanted, -barrier - DECAY * time, 0.0)
+    return level, mean_density(process, time, level, wanted)
 
 
 @internal
 def integrate(
-    process: Process, low: Vec, high: Vec, instant: Mask, ramp: bool, precision: Precision
+    process: Process, low: Vec, high: Vec, wanted: Mask, ramp: bool, precision: Precision
 ) -> Integral:
     """Integrate the density from `low` to `high`, times `time - low` if `ramp`.
 
-    Lanes marked `instant` get the density at the midpoint instead. Limits may be negative or
-    infinite, and an empty window gives zero.
+    Limits may be negative or infinite. An empty window, or one that is not wanted, gives zero.
     """
-    plan = _plan(process, low, high, instant, precision)
-    total = nothing()
-    at_low = at_high = panel = j = splat(0.0)
-    upcoming = _node(plan, panel, j)
-    while any_lane(panel < plan.n_panels):
-        active, first = panel < plan.n_panels, panel + j == 0.0
-        time, weight = upcoming
-        finished = j + 1.0 == plan.n_nodes
-        panel, j = where(finished, panel + 1.0, panel), where(finished, 0.0, j + 1.0)
-        # Finding the next node now lets the processor overlap it with this one's density.
-        upcoming = _node(plan, panel, j)
-        density = mean_density(process, time, plan.level, active)
-        if ramp:
-            weight *= time - low
-        total = add(total, where(active, where(instant, 1.0, weight), 0.0), density)
-        at_high = where(first, density.value, at_high)
-        at_low = where(active, density.value, at_low)
-    at_low, at_high = where(plan.low > low, 0.0, at_low), where(plan.high < high, 0.0, at_high)
-    return Integral(plan.level, total, at_low, at_high)
+    first, last = _trim(process, maximum(low, EARLIEST**2), minimum(high, LATEST**2), precision.cut)
+    least = _least_barrier(process, first, last)
+    wanted = wanted & (high > EARLIEST) & (low < LATEST) & (first < last) & (least < _HOPELESS)
+    level = where(wanted, -least - DECAY * first, 0.0)
+    length = log(last / first)
+    needed = precision.nodes * _nodes_needed(process, first, last, length, least)
+    needed = where(wanted, minimum(needed, _MOST_NODES), 0.0)
+
+    total, at_low, at_high = nothing(), splat(0.0), splat(0.0)
+    for lane in range(LANES):
+        if pick(needed, lane) > 0.0:
+            one = Process(
+                splat(pick(process.drift, lane)),
+                splat(pick(process.variance, lane)),
+                splat(pick(process.start, lane)),
+                splat(pick(process.reach, lane)),
+            )
+            window = _Window(
+                pick(first, lane), pick(length, lane), pick(level, lane), pick(needed, lane)
+            )
+            terms, at_first, at_last = _sweep(one, window, ramp, pick(low, lane))
+            total = merge(only(lane), _sum_lanes(terms), total)
+            at_low = where(only(lane), at_first, at_low)
+            at_high = where(only(lane), at_last, at_high)
+    at_low, at_high = where(first > low, 0.0, at_low), where(last < high, 0.0, at_high)
+    return Integral(level, total, at_low, at_high)
+
+
+@inline
+def _sweep(
+    process: Process, window: _Window, ramp: bool, origin: float
+) -> tuple[Dual, float, float]:
+    """One window's terms, with a node to a lane, and the density at its two ends."""
+    n_panels = n_blocks = 1
+    if window.nodes > LANES:
+        n_panels = math.ceil(window.nodes * (1.0 / (MAX_BLOCKS * LANES)))
+        n_blocks = min(math.ceil(window.nodes / (n_panels * LANES)), MAX_BLOCKS)
+    step = window.length / n_panels
+    terms, at_first, at_last = nothing(), 0.0, 0.0
+    for panel in range(n_panels):
+        for block in range(n_blocks):
+            nodes, weights = nodes_and_weights(n_blocks, block)
+            time = window.first * exp(step * (panel + nodes))
+            density = mean_density(process, time, splat(window.level), time > 0.0)
+            weights *= step * time
+            terms = add(terms, weights * (time - origin) if ramp else weights, density)
+            if panel + block == 0:
+                at_first = pick(density.value, 0)
+            at_last = pick(density.value, LANES - 1)
+    return terms, at_first, at_last
+
+
+@inline
+def _sum_lanes(terms: Dual) -> Dual:
+    """The partial by time is left at zero: that of an integral comes from its ends."""
+    return Dual(
+        splat(lane_sum(terms.value)),
+        splat(0.0),
+        splat(lane_sum(terms.drift)),
+        splat(lane_sum(terms.variance)),
+        splat(lane_sum(terms.start)),
+        splat(lane_sum(terms.reach)),
+    )
