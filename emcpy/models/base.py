@@ -49,7 +49,10 @@ class Parameter:
 
     def checked(self, values: ArrayLike | None) -> Floats:
         """The values as an array, or an error if any is outside the support."""
-        array = np.asarray(values, dtype=float)
+        try:
+            array = np.asarray(values, dtype=float)
+        except (TypeError, ValueError) as error:
+            raise DesignError(f"{self.name} must be a number or an array: {error}") from None
         outside = array[~self.admits(array)]
         if outside.size:
             raise DesignError(

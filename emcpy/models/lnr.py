@@ -45,7 +45,7 @@ def _kernel(
 
 
 class LNR(Race):
-    """The log-normal race (Heathcote and Love, 2012).
+    """The log-normal race (Rouder et al., 2015).
 
     The logarithm of each accumulator's finishing time is Normal(m, s). The response comes `t0`
     seconds later.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from emcpy.numerics.elementary import exp
 from emcpy.numerics.jit import inline
 from emcpy.numerics.normal import ROOT_TWO_PI, mills_and_loss
-from emcpy.numerics.simd import Mask, Vec, any_lane, maximum, minimum, splat, where
+from emcpy.numerics.simd import Mask, Vec, any_lane, maximum, minimum, where
 
 # Both ways of taking a mean have a relative error of about 1e-9 here, at worst.
 _NARROW = 0.005
@@ -111,7 +111,7 @@ def crossing_rate(span: Span) -> tuple[Mean, Vec]:
 
     one = end_at(z1, relative_height(peak, -to_peak))
     two = end_at(z1 + width, relative_height(peak, width - to_peak))
-    step = where((one.z < 0.0) & (two.z >= 0.0), ROOT_TWO_PI, splat(0.0))
+    step = where((one.z < 0.0) & (two.z >= 0.0), ROOT_TWO_PI, 0.0)
     value = (one.loss - two.loss + w2 * two.tail - w1 * one.tail - z0 * step) * per_width
     by_near = (w2 * two.height - w1 * one.height) * per_width
     by_z0 = by_near - (two.tail - one.tail + step) * per_width

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.graph import Constant, Variable
+from pytensor.graph import Constant
 from pytensor.graph.traversal import graph_inputs
 
 from emcpy.arrays import Bools, Floats, Ints
@@ -16,6 +16,7 @@ from emcpy.errors import DesignError, listing, suggestion
 from emcpy.models.base import POSITIVE, REAL, T0, UNIT, Model, Parameter, Race
 from emcpy.models.custom import inversion
 from emcpy.models.custom.lowering import lower
+from emcpy.models.custom.rewriting import Variable
 from emcpy.models.evaluation import evaluate
 from emcpy.models.kernel import DENSITY, SURVIVOR, Kernel
 

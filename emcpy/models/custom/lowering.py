@@ -1,8 +1,7 @@
 """From PyTensor expressions to a kernel.
 
-PyTensor stabilises and differentiates the expressions. Each operation then becomes one line of
-arithmetic on lanes, with no arrays. Whatever has no such line is compiled by PyTensor's Numba
-backend, and called lane by lane.
+Each operation becomes one line of arithmetic on lanes, with no arrays. Whatever has no such line is
+compiled by PyTensor's Numba backend, and called lane by lane.
 """
 
 import math
@@ -12,16 +11,13 @@ from typing import Any
 import pytensor
 import pytensor.scalar as ps
 import pytensor.tensor as pt
-from pytensor.graph import Apply, Constant, Variable, graph_replace, rewrite_graph
-from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
+from pytensor.graph import Constant, graph_replace
 from pytensor.graph.traversal import toposort
-from pytensor.raise_op import CheckAndRaise
-from pytensor.tensor.basic import MakeVector, ScalarFromTensor
 from pytensor.tensor.elemwise import Elemwise
-from pytensor.tensor.math import All
 
 from emcpy.models.accumulator import EARLIEST, clamped, write
 from emcpy.models.custom import operations
+from emcpy.models.custom.rewriting import Apply, Variable, with_gradient
 from emcpy.models.kernel import DENSITY, SURVIVOR, Kernel
 from emcpy.numerics import simd
 from emcpy.numerics.jit import inline
@@ -59,7 +55,7 @@ def lower(inputs: Sequence[Variable], logs: Sequence[Variable], is_race: bool) -
     branches = []
     for query, log in zip((DENSITY, SURVIVOR), logs, strict=True):
         code = _Code(inputs, names, scope)
-        log_name, by_time, *slopes = code.compute(_with_gradient(log, [time, *parameters]))
+        log_name, by_time, *slopes = code.compute(with_gradient(log, [time, *parameters]))
         branch = _BRANCH.format(
             query=query,
             set_up="\n        ".join(code.set_up),
@@ -78,27 +74,6 @@ def lower(inputs: Sequence[Variable], logs: Sequence[Variable], is_race: bool) -
     return Kernel(scope["kernel"], cache=False)
 
 
-def _with_gradient(log: Variable, inputs: list[Variable]) -> list[Variable]:
-    unchecked = rewrite_graph(log, (), custom_rewrite=dfs_rewriter(_check_to_nan), clone=True)
-    stable = rewrite_graph(unchecked, ("canonicalize", "stabilize"), clone=True)
-    slopes = pt.grad(stable, inputs, disconnected_inputs="ignore")
-    stages = ("canonicalize", "stabilize", "specialize", "merge2")
-    return rewrite_graph([stable, *slopes], stages, exclude=("cxx_only",), clone=True)
-
-
-@node_rewriter([CheckAndRaise])
-def _check_to_nan(fgraph: Any, node: Apply) -> list[Variable]:
-    """A kernel cannot raise, so a failed check, such as PyMC's densities hold, gives NaN."""
-    value, *pending = node.inputs
-    while pending:
-        condition = pending.pop()
-        if condition.owner and isinstance(condition.owner.op, ScalarFromTensor | All | MakeVector):
-            pending.extend(condition.owner.inputs)
-        else:
-            value = pt.where(pt.all(condition) if condition.ndim else condition, value, math.nan)
-    return [value.astype(node.outputs[0].dtype)]
-
-
 class _Code:
     """Lines of source. Those that do not depend on time go before the loop over times."""
 
@@ -112,7 +87,7 @@ class _Code:
 
     def compute(self, outputs: list[Variable]) -> list[str]:
         """Add the lines that compute the outputs, and return their names."""
-        nodes = list(toposort(outputs))
+        nodes: list[Apply] = list(toposort(outputs))
         if all(isinstance(node.op, Elemwise) and node.outputs[0].ndim == 0 for node in nodes):
             for node in nodes:
                 self._add_node(node)
