@@ -140,9 +140,9 @@ def test_partials_over_wide_ranges(query):
     scales = [s, a, sv, room, np.minimum(st0, room), s, np.minimum(z, 1 - z), sz * (1 - sz)]
     _, partials = run(query, rt, response, values)
     for p, scale in enumerate(scales):
-        step = 1e-3 * np.outer(scale, np.eye(len(scales))[p])
+        step = 1e-4 * np.outer(scale, np.eye(len(scales))[p])
         up, down = (run(query, rt, response, values + shift)[0] for shift in (step, -step))
-        assert_allclose(partials[:, p] * scale, (up - down) / 2e-3, rtol=1e-3, atol=1e-3)
+        assert_allclose(partials[:, p] * scale, (up - down) / 2e-4, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["v", "a", "t0", "st0", "SZ"])
@@ -263,6 +263,18 @@ def test_conventions():
     times, weights = panels(np.geomspace(1e-3, 30, 40))
     density = sum(np.exp(MODEL.logpdf(times, r, v=1, a=1.5, t0=0)) for r in (LOWER, UPPER))
     assert (weights * times) @ density == pytest.approx(0.47636, abs=5e-6)
+
+
+@pytest.mark.parametrize(
+    ("rt", "values"),
+    [
+        (0.0172, row(v=-63.0, a=1.0, st0=0.03, Z=0.2334, SZ=0.99977)),
+        (0.0474, row(v=10.0, a=1.0, sv=18.0, st0=0.0441, Z=0.3558, SZ=0.99966)),
+    ],
+)
+def test_plateau_from_fast_drift_and_a_wide_start_range(rt, values):
+    expected = exact_log(False, rt, LOWER, *values)
+    assert run(DENSITY, rt, LOWER, values)[0] == pytest.approx(expected, abs=3e-6)
 
 
 def test_partial_by_start_in_each_series():

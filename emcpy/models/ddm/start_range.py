@@ -20,7 +20,7 @@ from emcpy.numerics.normal import ROOT_TWO_PI, mills
 from emcpy.numerics.simd import Mask, Vec, any_lane, maximum, minimum, rint, splat, sqrt, where
 
 # An image is left out once it is this far below the first, on the log scale.
-_NEGLIGIBLE = 20.0
+_NEGLIGIBLE = 22.0
 # A range is narrow if the log-density changes by less than this from its centre to an end.
 _NARROW = 0.02
 # The change that one panel of the rule below integrates to about 1e-8.

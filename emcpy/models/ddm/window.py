@@ -86,7 +86,7 @@ def _trim(process: Process, low: Vec, high: Vec, cut: float) -> tuple[Vec, Vec]:
 
 @inline
 def _nodes_needed(process: Process, low: Vec, high: Vec, length: Vec, least: Vec) -> Vec:
-    """Enough for a relative error of 3e-6, over a window whose `length` is in log time.
+    """Enough for a relative error of about 1e-6, over a window whose `length` is in log time.
 
     The constants are fitted as an upper bound on what random windows of every shape need.
     """
@@ -94,10 +94,10 @@ def _nodes_needed(process: Process, low: Vec, high: Vec, length: Vec, least: Vec
     fall = maximum(_barrier(process, high) - least, 0.0)
     # Strong drift makes a plateau of a range of starts, with a sharp edge at each end.
     far = process.start + process.reach
-    sharpness = maximum(-process.drift, 0.0) * far / (1.0 + process.variance * low)
+    approach = maximum(-process.drift, 0.0) + sqrt(process.variance)
+    sharpness = approach * far / (1.0 + process.variance * low)
     shape = 3.6 * (rise + fall + DECAY * (high - low)) + 16.0 * sqrt(rise * fall)
-    extent = length * (2.3 + 1.4 * process.reach / process.start + 0.2 * sharpness)
-    extent += 1.9 * sharpness
+    extent = length * (2.3 + (1.4 + sharpness) * process.reach / process.start) + 1.9 * sharpness
     return 2.0 + sqrt(shape + length * extent + 4.0 * sqrt(length))
 
 
