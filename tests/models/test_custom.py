@@ -31,7 +31,7 @@ def coin_logpdf(t, response, p, rate):
 
 
 def coin_logsf(t, response, p, rate):
-    return pt.log(pt.where(response, p, 1 - p)) - rate * (1 + response) * t
+    return pt.log(p if response == 1 else 1 - p) - rate * (1 + response) * t
 
 
 def coin_simulate(rng, p, rate):
@@ -170,7 +170,7 @@ def test_lane_operations_match_pytensor():
         pt.floor(x) + response.astype("int64") // 2 + pt.isinf(x / response) + pt.isnan(pt.sqrt(x)),
     ]
     total = sum(terms)
-    kernel = lower(inputs, [total, total], is_race=True)
+    kernel = lower(inputs, [[total], [total]], is_race=True)
     rng = np.random.default_rng(0)
     rows = np.column_stack([rng.uniform(0.1, 2, 40), rng.integers(3, size=40), rng.normal(size=40)])
     values = np.column_stack([rows[:, 2], np.zeros(40)])[:, None]

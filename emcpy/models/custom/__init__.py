@@ -50,9 +50,11 @@ class _Custom(Model):
                 raise DesignError(f"evidence_units names {unit!r}, which is no parameter. {hint}")
         self._inputs = [pt.dscalar(x) for x in ("t", "response", *self.parameter_names[:-1])]
         unknown = pt.constant(math.nan, dtype="float64")
+        # A symbolic response would make `if response == 1` silently false, so it is a plain int.
+        responses = [()] if self.is_race else [(r,) for r in range(self.n_responses or 0)]
         self._logs = [
-            self._trace("logpdf", logpdf),
-            unknown if logsf is None else self._trace("logsf", logsf),
+            [self._trace("logpdf", logpdf, *r) for r in responses],
+            [unknown] if logsf is None else [self._trace("logsf", logsf, *r) for r in responses],
         ]
 
     @property
@@ -69,17 +71,16 @@ class _Custom(Model):
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "kernel"}
 
-    def _trace(self, role: str, function: Function) -> Variable:
-        time, response, *parameters = self._inputs
-        leading = (time,) if self.is_race else (time, response.astype("int64"))
+    def _trace(self, role: str, function: Function, *response: int) -> Variable:
+        time, _, *parameters = self._inputs
         named = dict(zip(self.parameter_names, parameters, strict=False))
         try:
-            log = pt.as_tensor(function(*leading, **named)).astype("float64")
+            log = pt.as_tensor(function(time, *response, **named)).astype("float64")
         except (TypeError, NotImplementedError) as error:
             arguments = ", ".join(["t", *([] if self.is_race else ["response"]), *named])
             raise DesignError(
-                f"{role}({arguments}) failed: {error}\nIts arguments are PyTensor scalars. Use "
-                "pytensor.tensor's functions on them, with `pt.where` in place of `if`."
+                f"{role}({arguments}) failed: {error}\nt and the parameters are PyTensor "
+                "scalars. Use pytensor.tensor's functions on them, with `pt.where` in place of `if`."
             ) from error
         if log.ndim:
             raise DesignError(f"{role} must give one number for one trial, not an array.")
@@ -154,7 +155,8 @@ class CustomModel(_Custom):
     Args:
         parameters: As for `CustomRace`.
         logpdf: `logpdf(t, response, **parameters)` gives the log-density of the response with that
-            index at a decision time `t > 0`, as a PyTensor expression. Its arguments are scalars.
+            index at a decision time `t > 0`, as a PyTensor expression. `response` is a Python
+            `int`, and the other arguments are PyTensor scalars.
         logsf: Likewise, the log-probability of giving that response later than `t`. Deadlines,
             truncation and go/no-go need it.
         n_responses: The number of responses.

@@ -43,19 +43,20 @@ _BRANCH = """
 """
 
 
-def lower(inputs: Sequence[Variable], logs: Sequence[Variable], is_race: bool) -> Kernel:
+def lower(inputs: Sequence[Variable], logs: Sequence[list[Variable]], is_race: bool) -> Kernel:
     """A kernel for a log-density and a log-survivor of (time, response, *parameters).
 
-    The kernel takes `t0` after those parameters.
+    Each is a list of expressions by response. The kernel takes `t0` after those parameters.
     """
-    time, _, *parameters = inputs
+    time, response, *parameters = inputs
     names = ["t", "response", *(f"p{p}" for p in range(len(parameters)))]
     scope = {**vars(simd), **vars(operations), "inf": math.inf, "nan": math.nan}
     scope |= {"__name__": __name__, "clamped": clamped, "finish": _finish}
     branches = []
-    for query, log in zip((DENSITY, SURVIVOR), logs, strict=True):
+    for query, by_response in zip((DENSITY, SURVIVOR), logs, strict=True):
         code = _Code(inputs, names, scope)
-        log_name, by_time, *slopes = code.compute(with_gradient(log, [time, *parameters]))
+        outputs = with_gradient(by_response, response, [time, *parameters])
+        log, by_time, *slopes = code.compute(outputs)
         branch = _BRANCH.format(
             query=query,
             set_up="\n        ".join(code.set_up),
@@ -63,7 +64,7 @@ def lower(inputs: Sequence[Variable], logs: Sequence[Variable], is_race: bool) -
             by_time=by_time,
             slopes="".join(f"finite({slope}), " for slope in slopes),
             is_race=is_race,
-            log=log_name,
+            log=log,
         )
         branches.append(branch)
     loads = "; ".join(f"{name} = load(parameters, {p})" for p, name in enumerate(names[2:]))

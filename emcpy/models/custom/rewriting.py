@@ -16,15 +16,23 @@ type Variable = Any
 type Apply = Any
 
 
-def with_gradient(log: Variable, inputs: list[Variable]) -> list[Variable]:
-    """The expression and its partial derivatives, sharing what they have in common."""
+def with_gradient(logs: list[Variable], response: Variable, inputs: list[Variable]) -> Variable:
+    """The expression for the given response, followed by its partial derivatives."""
+    # Choosing after differentiating keeps one response's NaN out of another's gradient.
+    outputs, *others = (_differentiate(log, inputs) for log in logs)
+    for index, other in enumerate(others, start=1):
+        chosen = pt.eq(response, index)
+        outputs = [pt.where(chosen, x, y) for x, y in zip(other, outputs, strict=True)]
+    stages = ("canonicalize", "stabilize", "specialize", "merge2")
+    return rewrite_graph(outputs, stages, exclude=("cxx_only",), clone=True)
+
+
+def _differentiate(log: Variable, inputs: list[Variable]) -> list[Variable]:
     log = rewrite_graph(log, (), dfs_rewriter(_check_to_nan), clone=True)
     log = rewrite_graph(log, ("canonicalize",), dfs_rewriter(_split_log_erfc), clone=True)
     log = rewrite_graph(log, ("stabilize",), clone=True)
     slopes: Variable = pt.grad(log, inputs, disconnected_inputs="ignore")
-    stages = ("canonicalize", "stabilize", "specialize", "merge2")
-    outputs: Variable = rewrite_graph([log, *slopes], stages, exclude=("cxx_only",), clone=True)
-    return outputs
+    return [log, *slopes]
 
 
 @node_rewriter([CheckAndRaise])
