@@ -185,7 +185,8 @@ class Race(Model):
         """
 
     def draw(self, rng: np.random.Generator, values: Floats, racing: Bools) -> tuple[Floats, Ints]:
-        named = dict(zip(self.parameter_names, values[racing].T, strict=True))
+        named = {name: values[..., p][racing] for p, name in enumerate(self.parameter_names)}
         finish = np.full(racing.shape, np.inf)
         finish[racing] = named.pop("t0") + self.decision_times(rng, **named)
-        return finish.min(axis=1), finish.argmin(axis=1)
+        winner = finish.argmin(axis=1)
+        return finish[np.arange(len(winner)), winner], winner
