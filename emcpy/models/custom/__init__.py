@@ -80,7 +80,7 @@ class _Custom(Model):
             arguments = ", ".join(["t", *([] if self.is_race else ["response"]), *named])
             raise DesignError(
                 f"{role}({arguments}) failed: {error}\nt and the parameters are PyTensor "
-                "scalars. Use pytensor.tensor's functions on them, with `pt.where` in place of `if`."
+                "scalars. Use pytensor.tensor's functions on them, and `pt.where` for `if`."
             ) from error
         if log.ndim:
             raise DesignError(f"{role} must give one number for one trial, not an array.")
