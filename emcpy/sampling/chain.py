@@ -60,7 +60,8 @@ def sweep(posterior: Posterior, chain: Chain, pooling: bool = True) -> Report:
 
 
 def _move_subjects(posterior: Posterior, chain: Chain, mean: Floats) -> Floats:
-    likelihood, coordinates = posterior.likelihood, posterior.coordinates
+    likelihood = posterior.likelihood
+    coordinates = posterior.coordinates._replace(power=chain.subject_tuning.power)
     # Drawing all the noise here keeps the result the same however the subjects are shared out.
     noise = chain.rng.standard_normal(mean.shape), chain.rng.random((len(mean), N_UNIFORMS))
     prior = coordinates.to_y(mean), coordinates.form_in_y(chain.group.precision)

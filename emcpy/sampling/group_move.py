@@ -48,7 +48,7 @@ def move_group(
     frame = _build_frame(posterior.population, tuning.curvature, stretched, group, alpha)
     walls = _walls(posterior, frame, alpha)
     jitter, length, threshold = rng.random(3)
-    size, n_steps = plan_trajectory(tuning.step[0], 1.0, jitter, length)
+    size, n_steps = plan_trajectory(tuning.step[0], jitter, length)
     momentum = rng.standard_normal(len(frame.prior_force))
     position, moved = np.zeros_like(momentum), alpha
     ratio = momentum @ momentum / 2

@@ -23,10 +23,10 @@ _EXACT_SHARE = 0.03
 
 
 class SubjectTuning(NamedTuple):
+    power: Floats  # [coordinate]: this chain's own, learnt in warm-up
     reference: Floats  # [subject, coordinate]: the y at which z has unit slope
     curvature: Floats  # [subject, coordinate, coordinate], of the likelihood in z
     step: Floats
-    reach: Floats  # the posterior's longest SD, in units of the metric
     level: Ints  # of the surrogate
 
 
@@ -78,7 +78,7 @@ def move_subjects(
         _place_walls(coordinates, reference, work, normals, low, high)
 
         level = EXACT if uniforms[s, 0] < _EXACT_SHARE else tuning.level[s]
-        size, n_steps = plan_trajectory(tuning.step[s], tuning.reach[s], uniforms[s, 1], uniforms[s, 2])
+        size, n_steps = plan_trajectory(tuning.step[s], uniforms[s, 1], uniforms[s, 2])
         before = after = first = surrogate = 0.0
         for step in range(n_steps + 1):
             if step and not fly(work.position, momentum, size, normals, low, high):

@@ -11,14 +11,14 @@ _MAX_BOUNCES = 200
 
 
 @compiled
-def plan_trajectory(step: float, reach: float, jitter: float, length: float) -> tuple[float, int]:
+def plan_trajectory(step: float, jitter: float, length: float) -> tuple[float, int]:
     """A step size and count from two uniform numbers.
 
-    A quarter period, π/2, decorrelates a unit normal. The occasional much smaller step lets a chain
-    out of a region that is stiffer than the one it was tuned in.
+    A quarter period, π/2, decorrelates a unit normal, and bent ridges need longer. The occasional
+    much smaller step lets a chain out of a region that is stiffer than the one it was tuned in.
     """
     size = step * (0.8 + 0.4 * jitter if jitter > 0.1 else 0.2 + 6.0 * jitter)
-    return size, min(max(round(reach * (1.1 + 1.1 * length) / size), 1), _MAX_STEPS)
+    return size, min(max(round((1.4 + 1.6 * length) / size), 1), _MAX_STEPS)
 
 
 @compiled

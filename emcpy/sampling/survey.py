@@ -1,0 +1,131 @@
+"""What a window of warm-up shows of the posterior's shape, and the tuning that follows from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from emcpy.arrays import Bools, Floats
+from emcpy.population.normal import GroupValues
+from emcpy.sampling.chain import Chain, Report
+from emcpy.sampling.climbing import Climber
+from emcpy.sampling.mode_jump import find_modes
+from emcpy.sampling.posterior import Posterior, Subjects, positive_part
+
+# The mean square error that a surrogate may add to the log acceptance ratio.
+_SURROGATE_TOLERANCE = 0.03
+_SUBJECTS_FOR_POWER = 40
+
+
+class _Sounding(NamedTuple):
+    """The local shape of the posterior at one sweep, over y."""
+
+    y: Floats
+    curvature: Floats  # of each subject's likelihood
+    force: Floats  # on each subject
+    shift_force: Floats  # on the population and all its subjects together, over alpha
+
+
+class Survey:
+    def __init__(self, posterior: Posterior, chain: Chain) -> None:
+        self.posterior, self.chain = posterior, chain
+        self.alphas: list[Floats] = []
+        self.groups: list[GroupValues] = []
+        self.surrogate_errors: list[Floats] = []
+        self.soundings: list[_Sounding] = []
+
+    def note(self, report: Report, measure: bool) -> None:
+        self.alphas.append(self.chain.subjects.alpha.copy())
+        self.groups.append(self.chain.group)
+        # Wild trajectories and rejections at a bound say nothing about the surrogate.
+        telling = (report.integrator > -3) & np.isfinite(report.surrogate)
+        self.surrogate_errors.append(np.where(telling, np.minimum(report.surrogate**2, 2.0), 0.0))
+        if measure:
+            self.soundings.append(self._sound())
+
+    def _sound(self) -> _Sounding:
+        posterior, group, alpha = self.posterior, self.chain.group, self.alphas[-1]
+        coordinates, prior, levels = (
+            posterior.coordinates,
+            posterior.prior,
+            self.chain.subject_tuning.level,
+        )
+        gradient = np.nan_to_num(posterior.evaluate(alpha, levels, gradient=True)[1])
+        return _Sounding(
+            coordinates.to_y(alpha),
+            posterior.curvature(posterior.likelihood.subjects, alpha, levels),
+            (gradient - (alpha - group.mu) @ group.precision) @ coordinates.inverse,
+            gradient.sum(axis=0) + np.linalg.solve(prior.cov, prior.mean - group.mu),
+        )
+
+    def refine_surrogates(self) -> None:
+        level, error = self.chain.subject_tuning.level, np.mean(self.surrogate_errors, axis=0)
+        level -= (error > _SURROGATE_TOLERANCE) & (level > 0)
+        if len(self.surrogate_errors) > 50:
+            coarser_exists = level < self.posterior.likelihood.n_levels - 1
+            level += (error < _SURROGATE_TOLERANCE / 300) & coarser_exists
+
+    def _loose_precision(self) -> Floats:
+        return np.linalg.inv(np.linalg.inv([group.precision for group in self.groups]).mean(axis=0))
+
+    def reshape(self) -> None:
+        """Learn the coordinates and metrics of both moves."""
+        chain, coordinates = self.chain, self.posterior.coordinates
+        y, curvatures, forces, shift_forces = map(np.array, zip(*self.soundings, strict=True))
+        reference, power = y.mean(axis=0), chain.subject_tuning.power
+        precision = coordinates.form_in_y(self._loose_precision())
+        if len(self.alphas) > 50:
+            some = slice(None, None, -(-len(reference) // _SUBJECTS_FOR_POWER))
+            power = _steadiest_power(
+                (y - reference)[:, some], curvatures[:, some], precision, coordinates.power > 0
+            )
+        # Averaged over y, curvatures along a bent ridge would fill in its flat direction.
+        slopes = np.exp(-power * (y - reference))
+        curvature = positive_part(np.mean(curvatures * _outer(slopes), axis=0), precision)
+        # The mean force is zero unless a wall holds it. It then sets the scale of an exponential.
+        wall_force = np.mean((forces - power) * slopes, axis=0)
+        chain.subject_tuning = chain.subject_tuning._replace(
+            power=power, reference=reference, curvature=curvature + _outer(wall_force)
+        )
+        if self.posterior.population:
+            curvature = coordinates.basis.T @ curvature @ coordinates.basis
+            curvature += _outer(shift_forces.mean(axis=0)) / len(reference)
+            residuals = (
+                np.array(self.alphas) - np.array([group.mu for group in self.groups])[:, None]
+            )
+            unresolved = residuals.var(axis=0).mean(axis=0) / np.mean(residuals**2, axis=(0, 1))
+            rate = np.clip(4 * unresolved.max() ** 2, 0.1, 1.0)
+            chain.group_tuning = chain.group_tuning._replace(
+                curvature=curvature, weakness=unresolved**2 + 0.003, rate=np.array([rate])
+            )
+
+    def search(self) -> None:
+        """Look for each subject's other modes."""
+        chain, alpha = self.chain, self.chain.subjects.alpha
+        mean = np.tile(np.mean([group.mu for group in self.groups], axis=0), (len(alpha), 1))
+        chain.modes, alpha = find_modes(
+            Climber(self.posterior, mean, self._loose_precision()), alpha
+        )
+        chain.subjects = Subjects(alpha, self.posterior.evaluate(alpha)[0])
+
+
+def _steadiest_power(
+    offsets: Floats, curvatures: Floats, precision: Floats, curved: Bools
+) -> Floats:
+    """The powers under which the posterior's curvature varies least from place to place.
+
+    They minimise the log determinant of the mean curvature, since the mean of the log determinants
+    does not depend on them.
+    """
+    total = positive_part(curvatures, precision) + precision
+    power, step, previous = 0.5 * curved, np.full(len(curved), 0.15), np.zeros(len(curved))
+    for _ in range(25):
+        local = total * _outer(np.exp(-power * offsets))
+        leverage = np.einsum("sij,ksij->ksi", np.linalg.inv(local.mean(axis=0)), local)
+        direction = np.sign(np.sum(offsets * leverage, axis=(0, 1)))
+        step *= np.where(direction * previous < 0, 0.6, 1.0)
+        power, previous = np.clip(power + step * direction, 0.0, 1.0) * curved, direction
+    return np.where(power < 0.05, 0.0, power)
+
+
+def _outer(vectors: Floats) -> Floats:
+    return vectors[..., :, None] * vectors[..., None, :]
