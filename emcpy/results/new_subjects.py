@@ -1,0 +1,65 @@
+"""Averages over the population: all the subjects who might have been tested."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from emcpy.arrays import Floats
+from emcpy.design.bounds import BoundsCheck
+from emcpy.errors import EmcpyError
+from emcpy.likelihood.trials import EVERY_SUBJECT, Bounds
+from emcpy.population.truncated import PriorDraws
+from emcpy.sampling.draws import Draws
+from emcpy.sampling.problem import Problem
+
+_BATCH_NUMBERS = 1_000_000
+
+
+def population_mean(
+    problem: Problem, draws: Draws | PriorDraws, function: Callable[[Floats], Floats]
+) -> Floats:
+    """In each draw, the mean of a function of sampled values over new subjects inside the bounds.
+
+    `function` takes [draw, subject, parameter] to [draw, subject, ...].
+    """
+    if draws.covariance is None:
+        raise EmcpyError("This fit has no population. Ask for the group or for a subject instead.")
+    *shape, size = draws.mu.shape
+    mu, covariance = draws.mu.reshape(-1, size), draws.covariance.reshape(-1, size, size)
+    fitted = draws.alpha.reshape(len(mu), -1, size)
+    # Enough of them that their noise is small beside the posterior's spread.
+    n_pairs = max(100, 2 * size, 4 * len(problem.trials.subjects))
+    check, rng = BoundsCheck(_shared(problem.trials.bounds), 1), np.random.default_rng(0)
+    step, means = int(np.clip(_BATCH_NUMBERS // (2 * n_pairs * size), 1, 50)), []
+    for batch in (slice(first, first + step) for first in range(0, len(mu), step)):
+        roots = np.linalg.cholesky(covariance[batch])
+        alpha = mu[batch, None] + _balanced_normals(rng, n_pairs, size) @ roots.mT
+        inside = check.inside(alpha[:, :, None])[:, :, 0]
+        # The fitted subjects are draws from the same population, and always inside.
+        alpha = np.where(inside[..., None], alpha, fitted[batch, :1])
+        inside[~inside.any(axis=1), 0] = True
+        weights = inside / inside.sum(axis=1, keepdims=True)
+        means.append(np.einsum("ds,ds...->d...", weights, function(alpha)))
+    result = np.concatenate(means)
+    return result.reshape(*shape, *result.shape[1:])
+
+
+def _balanced_normals(rng: np.random.Generator, n_pairs: int, size: int) -> Floats:
+    """Standard normals whose first three moments are exact."""
+    half = rng.standard_normal((n_pairs, size))
+    half = np.linalg.solve(np.linalg.cholesky(half.T @ half / n_pairs), half.T).T
+    return np.vstack([half, -half])
+
+
+def _shared(bounds: Bounds) -> Bounds:
+    """The bounds on every subject, and any that the first one's covariates add."""
+    keep = np.flatnonzero(np.isin(bounds.subject, (EVERY_SUBJECT, 0)))
+    return replace(
+        bounds,
+        nodes=bounds.nodes[keep],
+        lower=bounds.lower[keep],
+        upper=bounds.upper[keep],
+        subject=bounds.subject[keep],
+        parameter=tuple(bounds.parameter[i] for i in keep),
+    )
