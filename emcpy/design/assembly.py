@@ -120,7 +120,6 @@ def _trial_rows(layout: Layout, data: pd.DataFrame, names: Sequence[str]) -> Tab
 def _transforms(
     theory: Theory, own: dict[str, Parameter], statements: dict[str, Statement]
 ) -> dict[str, Transform]:
-    check_keys("transform", theory.transform, [*own, *statements])
     transforms = {}
     for name, statement in statements.items():
         if isinstance(statement, Formula):
@@ -139,7 +138,6 @@ def _pre_transforms(mapping: Mapping) -> dict[str, Transform]:
     # Exact names go last, and so win over globs.
     for key in sorted(given, key=lambda key: key in mapping.coefficients):
         names = matching(key, mapping.coefficients)
-        check_keys("pre_transform", names or [key], mapping.coefficients)
         transforms |= dict.fromkeys(names, read_transform(given[key], key))
     return transforms
 
@@ -163,12 +161,16 @@ def check_keys(argument: str, keys: Iterable[str], valid: Sequence[str]) -> None
             )
 
 
-def check_arguments(mapping: Mapping, columns: list[str]) -> None:
+def check_arguments(theory: Theory, mapping: Mapping, columns: list[str]) -> None:
     """Refuse arguments that name nothing, since a slip would otherwise change the model."""
-    theory = mapping.theory
-    check_keys("constants", theory.constants, mapping.coefficients)
+    coefficients, targets = mapping.coefficients, mapping.targets
+    check_keys("constants", theory.constants, coefficients)
+    check_keys("transform", theory.transform, targets)
+    check_keys("bounds", () if isinstance(theory.bounds, str) else theory.bounds, targets)
+    for key in theory.pre_transform:
+        check_keys("pre_transform", matching(key, coefficients) or [key], coefficients)
     for key in [key for keys in theory.effects.values() for key in keys]:
-        names = [*mapping.coefficients, *mapping.targets]
+        names = [*coefficients, *targets]
         check_keys("effects", matching(key, names) or [key], names)
     terms = [name for matrix in mapping.matrices.values() for name in matrix.variables]
     for target, contrasts in theory.contrasts.items():

@@ -1,8 +1,7 @@
 """Applies a mapping to the cells of a layout: those of some trials, or all of them."""
 
 from collections.abc import Mapping as AnyMapping
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,11 +12,11 @@ from emcpy.arrays import Bools, Ints
 from emcpy.design.assembly import check_keys
 from emcpy.design.bounds import Entries, collect, intervals, open_sides
 from emcpy.design.checks import check_frame, read_outcomes, read_subjects, trials_at
-from emcpy.design.columns import Table, describe_row, take
+from emcpy.design.columns import Table, describe_row, take, tidy_frame
 from emcpy.design.layout import Cells, Layout
 from emcpy.design.mapping import Mapped, Mapping, reached
 from emcpy.errors import DataError, DesignError
-from emcpy.graph.nodes import Nodes
+from emcpy.graph.nodes import Nodes, where
 from emcpy.likelihood.trials import EVERY_SUBJECT, NO_RESPONSE, Bounds, MappedTrials
 from emcpy.models.base import Model
 
@@ -50,10 +49,10 @@ class Binder:
         self.model, self.mapping, self.layout = model, mapping, layout
         self.columns = layout.with_racing(mapping.columns())
         self.n_accumulators = len(layout.responses.levels) if model.is_race else 1
-        self.intervals = intervals(mapping)
+        self.limits = {name: open_sides(mapping, name, x) for name, x in intervals(mapping).items()}
 
     @cached_property
-    def _all_cells(self) -> Cells:
+    def all_cells(self) -> Cells:
         return self.layout.grid(self.columns)
 
     def bind(self, data: pd.DataFrame, outcomes: bool = True) -> BoundTrials:
@@ -69,7 +68,7 @@ class Binder:
             self._check_winners(cells, cell, response, data.index)
         n = len(cells)
         # One pass over both, so that a cell of the data shares its nodes with the grid's.
-        mapped = self.mapping.apply(cells + self._all_cells, self.n_accumulators)
+        mapped = self.mapping.apply(cells + self.all_cells, self.n_accumulators)
         self.check(mapped, cells)
         values = {name: nodes[:n] for name, nodes in mapped.values.items()}
         ids = np.stack([values[name].ids for name in self.model.parameter_names], axis=-1)
@@ -88,31 +87,28 @@ class Binder:
             values=values,
         )
 
-    def grid(self, targets: Sequence[str] | None, at: AnyMapping[str, Any]) -> Grid:
-        """The cells over the columns that `targets` read, or over all that the design reads."""
-        check_keys("The request", targets or [], self.mapping.targets)
+    def grid(self, at: AnyMapping[str, Any]) -> Grid:
         check_keys("at", at, list(self.layout.columns))
-        names = self.layout.with_racing([*self.columns, *at])
-        cells = self.layout.grid(names, {**self.layout.few_values(names), **at})
+        cells = self.layout.grid([*self.columns, *at], at)
         mapped = self.mapping.apply(cells, self.n_accumulators)
         racing = cells.racing[:, : self.n_accumulators]
         keep = racing & self.defined(mapped)[:, None]
         table = take(cells.racing_rows(), keep[racing])
         if not self.model.is_race:
             del table["lR"]
-        gap = mapped.gap_of()
-        nodes = {}
-        for name in targets or self.mapping.targets:
-            ids = mapped.values[name].ids[keep]
-            nodes[name] = Nodes(
-                mapped.graph, np.where(gap[ids], mapped.graph.nodes(np.nan).ids, ids)
-            )
-        return Grid(pd.DataFrame(table, index=range(keep.sum())), nodes)
+        gap, nan = mapped.gap_of(), mapped.graph.nodes(np.nan)
+        nodes = {name: x[keep] for name, x in mapped.values.items()}
+        nodes = {name: where(gap[x.ids] > 0, nan, x) for name, x in nodes.items()}
+        return Grid(tidy_frame(table, int(keep.sum())), nodes)
 
-    def shared_bounds(self) -> Bounds:
-        """The bounds that hold for every subject, whatever their trials."""
-        none = np.zeros(0, np.int64)
-        return self._bounds(self.mapping.apply(self._all_cells, self.n_accumulators), 0, none, none)
+    def all_bounds(self, data: pd.DataFrame | None) -> Bounds:
+        """The bounds of one subject who meets every cell, and every covariate value of the data."""
+        cells = self.all_cells
+        if data is not None and self.layout.has_covariates(self.columns):
+            cells += self.layout.cells(data, self.columns)[0]
+        mapped = self.mapping.apply(cells, self.n_accumulators)
+        cell = np.flatnonzero(self.defined(mapped))
+        return self._bounds(mapped, len(cells), np.zeros_like(cell), cell)
 
     def defined(self, mapped: Mapped) -> Bools:
         """The cells in which every parameter has a value."""
@@ -125,8 +121,9 @@ class Binder:
         gap, racing = mapped.gap_of(), cells.racing[:, : self.n_accumulators]
         for name, parameter in self.mapping.parameters.items():
             nodes = mapped.values[name][: len(cells)][racing]
-            fixed, (lower, upper) = nodes.constant, parameter.support
-            if not (bad := (gap[nodes.ids] > 0) | (fixed < lower) | (fixed > upper)).any():
+            fixed = nodes.constant
+            impossible = nodes.is_constant & ~parameter.admits(fixed)
+            if not (bad := (gap[nodes.ids] > 0) | impossible).any():
                 continue
             row = int(bad.argmax())
             read = self.layout.sources(self.mapping.columns([name]))
@@ -136,31 +133,45 @@ class Binder:
                 reason = mapped.gaps.get(leaf - 1, "its definition gives NaN")
                 raise DesignError(f"{name!r} has no value{place}: {reason}.")
             raise DesignError(
-                f"{name!r} is fixed at {fixed[row]:g}{place}, outside its range {parameter.support}."
+                f"{name!r} is fixed at {fixed[row]:g}{place}, outside its range "
+                f"{parameter.support}."
             )
 
-    def without_idle(self, cells: Cells, known: Sequence[str]) -> "Binder":
-        """Drop the quantities' coefficients that touch none of these cells, and those `known`."""
-        mapping = self.mapping
+    def idle(self, data: pd.DataFrame | None, is_new: bool) -> list[str]:
+        """The quantities' coefficients that no trial touches. Without data, no cell."""
+        mapping, layout = self.mapping, self.layout
+        unsure = [] if data is not None else self._reliant_on_covariates()
+        if data is not None:
+            cells = layout.cells(data, self.columns)[0]
+        else:
+            cells = layout.grid(self.columns, strict=is_new and not unsure)
         mapped = mapping.apply(cells, self.n_accumulators)
-        self.check(mapped, cells)
+        if data is not None or (is_new and not unsure):
+            self.check(mapped, cells)
         ids = np.hstack([mapped.values[name].ids for name in mapping.parameters])
         used = dict(zip(mapping.sampled, reached(Nodes(mapped.graph, ids)), strict=False))
-        dropped = [
+        return [
             name
             for target, matrix in mapping.matrices.items()
+            if target not in mapping.parameters and target not in unsure
             for name in matrix.names
-            if target not in mapping.parameters and name in used
-            if name in known or not used[name]
+            if not used.get(name, True)
         ]
-        return Binder(self.model, replace(mapping, dropped=dropped), self.layout)
+
+    def _reliant_on_covariates(self) -> list[str]:
+        """The targets that a grid, with its few values of each covariate, cannot speak for."""
+        return [
+            target
+            for name in self.mapping.parameters
+            if self.layout.has_covariates(self.layout.with_racing(self.mapping.columns([name])))
+            for target in self.mapping.ingredients([name])
+        ]
 
     def _bounds(self, mapped: Mapped, n_observed: int, subject: Ints, cell: Ints) -> Bounds:
         """`mapped` holds the observed cells, and then the grid's."""
-        limits = {name: open_sides(self.mapping, name, x) for name, x in self.intervals.items()}
         gap, defined = mapped.gap_of(), self.defined(mapped)[n_observed:]
         entries: dict[str, Entries] = {}
-        for name in [name for name, limit in limits.items() if np.isfinite(limit).any()]:
+        for name in [name for name, limit in self.limits.items() if np.isfinite(limit).any()]:
             ids = mapped.values[name].ids
             varies = self.layout.has_covariates(self.mapping.columns([name]))
             shared = np.unique(ids[n_observed:][defined & (not varies)])
@@ -170,7 +181,7 @@ class Binder:
                 node = np.concatenate([node, ids[cell[trial], accumulator]])
                 whose = np.concatenate([whose, subject[trial]])
             entries[name] = node[gap[node] == 0], whose[gap[node] == 0]
-        return collect(mapped.graph, entries, limits)
+        return collect(mapped.graph, entries, self.limits)
 
     def _check_winners(self, cells: Cells, cell: Ints, response: Ints, index: pd.Index) -> None:
         if (idle := (response != NO_RESPONSE) & ~cells.racing[cell, response]).any():

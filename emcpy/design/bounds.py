@@ -7,7 +7,6 @@ import pandas as pd
 
 import emcpy.graph.operations as op
 from emcpy.arrays import Bools, Floats, Ints
-from emcpy.design.assembly import check_keys
 from emcpy.design.mapping import Mapping
 from emcpy.design.transforms import Transform, read_interval
 from emcpy.errors import DesignError
@@ -25,7 +24,6 @@ def intervals(mapping: Mapping) -> dict[str, Interval]:
     if isinstance(given, str) and given != "emc2":
         raise DesignError(f"bounds must be 'emc2' or like {{'t0': (0.1, None)}}, not {given!r}.")
     own = {} if isinstance(given, str) else given
-    check_keys("bounds", own, mapping.targets)
     found = {}
     for name in mapping.targets:
         support = interval = REAL

@@ -46,7 +46,7 @@ def check_complete(name: str, missing: Bools, index: pd.Index) -> None:
 
 
 def read_subjects(data: pd.DataFrame) -> tuple[tuple[str, ...], Ints]:
-    """The subjects' labels, in an order that the order of rows does not affect, and each trial's."""
+    """The subjects' labels, sorted so that row order does not matter, and each trial's subject."""
     require_columns(data, ["subjects"])
     codes, seen = pd.factorize(data["subjects"])
     check_complete("subjects", codes < 0, data.index)

@@ -55,10 +55,10 @@ class Factor:
 
 @dataclass(frozen=True)
 class Covariate:
-    """A column of numbers. `values` lists them if they are few."""
+    """A column of numbers. `typical` is their mean, rounded if they are all whole."""
 
-    mean: float = 0.0
-    values: Sequence[float] = ()
+    typical: float = 0.0
+    values: Sequence[float] = ()  # all of them, if they are few
 
     def encode(self, name: str, values: Any, strict: bool = True) -> Floats:
         try:
@@ -88,11 +88,7 @@ def infer_kind(name: str, values: Any, as_factor: bool = False) -> Kind:
     """Numbers are a covariate, and anything else is a factor."""
     series = pd.Series(values).infer_objects()
     if series.dtype.kind in "iuf" and not as_factor:
-        numbers = np.sort(Covariate().encode(name, series))
-        numbers = numbers[~np.isnan(numbers)]
-        seen = np.unique(numbers)
-        few = seen.tolist() if len(seen) <= FEW_VALUES else []
-        return Covariate(float(numbers.mean()) if len(seen) else 0.0, few)
+        return _covariate(Covariate().encode(name, series))
     if pd.api.types.infer_dtype(series) == "boolean":
         return BOOLEAN
     is_categorical = isinstance(series.dtype, pd.CategoricalDtype)
@@ -102,6 +98,14 @@ def infer_kind(name: str, values: Any, as_factor: bool = False) -> Kind:
     if not is_categorical:
         _check_not_numbers(name, levels)
     return Factor(levels if is_categorical else sort_levels(levels))
+
+
+def _covariate(numbers: Floats) -> Covariate:
+    numbers = np.sort(numbers[~np.isnan(numbers)])
+    seen = np.unique(numbers)
+    mean = float(numbers.mean()) if len(seen) else 0.0
+    typical = float(round(mean)) if (seen == seen.round()).all() else mean
+    return Covariate(typical, seen.tolist() if len(seen) <= FEW_VALUES else [])
 
 
 def sort_levels(levels: Iterable[Any]) -> list[Any]:
@@ -190,6 +194,15 @@ def plain_frame(table: Mapping[str, Any]) -> pd.DataFrame:
         return categories.take(column.codes, allow_fill=bool((column.codes < 0).any()))
 
     return pd.DataFrame({name: values(column) for name, column in table.items()})
+
+
+def tidy_frame(table: Table, n_rows: int) -> pd.DataFrame:
+    """A table for users, in which conditions are booleans and other factors keep their order."""
+    frame = pd.DataFrame(table, index=range(n_rows))
+    for name, column in table.items():
+        if isinstance(column, pd.Categorical) and column.categories.dtype == bool:
+            frame[name] = np.asarray(column)
+    return frame
 
 
 def describe_row(table: Mapping[str, Any], row: int) -> str:

@@ -66,7 +66,7 @@ def normalise(contrast: Any, factor: str) -> Contrast:
                 f"The contrast for {factor!r} is a mapping, so it must hold hypotheses, as in "
                 "{'effect': 'hard - easy'}. Give a matrix as a DataFrame."
             )
-        return {"hypotheses": {str(name): text for name, text in contrast.items()}}
+        return {"hypotheses": list(contrast.values()), "columns": list(map(label, contrast))}
     if isinstance(contrast, pd.Series):
         contrast = contrast.to_frame(1 if contrast.name is None else contrast.name)
     try:
@@ -102,7 +102,7 @@ def code(contrast: Contrast, labels: list[str], factor: str) -> tuple[list[str],
         names = labels[1:] if contrast == "treatment" else _numbered(n - 1, first)
         return names, _CODINGS[contrast](n)
     if "hypotheses" in contrast:
-        return list(contrast["hypotheses"]), _invert(contrast["hypotheses"], labels, factor)
+        return contrast["columns"], _invert(contrast["hypotheses"], labels, factor)
     matrix = np.array(contrast["matrix"])
     if "rows" in contrast:
         return contrast["columns"], rows_for(contrast, [labels], [factor])
@@ -135,7 +135,7 @@ def _numbered(n: int, first: int = 1) -> list[str]:
     return [str(first + i) for i in range(n)]
 
 
-def _invert(hypotheses: Mapping[str, str], labels: list[str], factor: str) -> Floats:
+def _invert(hypotheses: list[str], labels: list[str], factor: str) -> Floats:
     """The contrast whose coefficients equal these weighted sums of the levels' values."""
     n = len(labels)
     # Each level alone gives its weight, and two more points show whether the sum is linear.
@@ -144,7 +144,7 @@ def _invert(hypotheses: Mapping[str, str], labels: list[str], factor: str) -> Fl
     if set(labels) == {"FALSE", "TRUE"}:
         namespace |= {"match": namespace["TRUE"], "mismatch": namespace["FALSE"]}
     weights = np.empty((len(hypotheses), n))
-    for i, text in enumerate(hypotheses.values()):
+    for i, text in enumerate(hypotheses):
         values = np.broadcast_to(Expression(text).evaluate(namespace), n + 2)
         weights[i] = values[:n]
         if not np.allclose(values, weights[i] @ points):

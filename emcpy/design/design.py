@@ -1,23 +1,62 @@
 """The `Design` class."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
+from emcpy.arrays import Bools
+from emcpy.design import display, editing, storage
 from emcpy.design.assembly import Learnt, assemble, check_arguments
-from emcpy.design.binding import Binder, BoundTrials
-from emcpy.design.checks import check_frame
+from emcpy.design.binding import Binder, BoundTrials, Grid
+from emcpy.design.bounds import BoundsCheck
+from emcpy.design.checks import check_frame, require_columns
+from emcpy.design.columns import Factor, Level
 from emcpy.design.discovery import available, start_layout, with_functions
+from emcpy.design.identification import check_identified
 from emcpy.design.layout import Layout
 from emcpy.design.rules import Definition
-from emcpy.design.theory import Theory, by_target, read_constants, read_contrasts
+from emcpy.design.simulation import Simulator, default_subjects, lay_out_trials
+from emcpy.design.theory import Theory, as_dict, as_list, read_theory
+from emcpy.design.transforms import Transform
+from emcpy.design.values import DEFAULT_SD, Given, check_count, draw_inside, read_values, spread
 from emcpy.errors import DesignError
+from emcpy.likelihood.likelihood import Likelihood
 from emcpy.models.base import Model
+
+type Seed = int | np.random.Generator | None
 
 
 class Design:
-    """A model, an experiment, and how the model's parameters vary over it."""
+    """A model, an experiment, and how the model's parameters vary over it.
+
+    A design does not change: `without` and `update` return new ones.
+
+    Args:
+        model: Such as `LBA()`.
+        formulas: Formulas such as `"B ~ E + lR"`, and equations such as `"v = base + gain * x"`.
+        data: Trials from which to learn the factors, covariates and responses.
+        factors: In place of data, each factor's levels.
+        covariates: In place of data, the names of the columns that hold numbers.
+        responses: The responses in order, if not those in the data.
+        levels: Levels in order, by column. This also makes a column of numbers a factor.
+        match: Which accumulator is correct, giving `lM`: an expression such as `"S == lR"`, a
+            callable, or a mapping such as `{"S": {"cc": "C", "nn": "N"}}`.
+        functions: More columns, each given by an expression, a mapping or a callable. A callable
+            gets a row per trial and accumulator, without `R` and `rt`, and works row by row.
+        active: An expression or callable that says which accumulators race.
+        contrasts: By factor, or by parameter and then factor: a coding's name, a DataFrame, an
+            array, or hypotheses such as `{"effect": "hard - easy"}`.
+        constants: Coefficients to fix, on the sampled scale.
+        pre_transform: Transforms of single coefficients, by name or glob.
+        transform: By parameter or quantity: `"identity"`, `"exp"`, `"pnorm"`, `("exp", lower)`
+            or `("pnorm", lower, upper)`.
+        bounds: `(lower, upper)` on the natural scale by parameter, where None keeps the default,
+            or `"emc2"`.
+        effects: Named groups of coefficients, for `without`.
+    """
 
     def __init__(
         self,
@@ -41,27 +80,22 @@ class Design:
     ) -> None:
         if not isinstance(model, Model):
             raise DesignError(f"The first argument must be a model, such as LBA(), not {model!r}.")
-        if data is not None:
-            check_frame(data)
-            data = data.copy(deep=False)
-        formulas = _as_list(formulas)
-        theory = Theory(
-            formulas=formulas,
-            contrasts=read_contrasts(
-                contrasts or {}, [*model.parameter_names, *by_target(formulas)]
-            ),
-            constants=read_constants(constants or {}),
-            pre_transform=dict(pre_transform or {}),
-            transform=dict(transform or {}),
-            bounds=bounds if isinstance(bounds, str) else dict(bounds or {}),
-            effects={name: _as_list(keys) for name, keys in (effects or {}).items()},
+        theory = read_theory(
+            model.parameter_names,
+            formulas,
+            contrasts=contrasts,
+            constants=constants,
+            pre_transform=pre_transform,
+            transform=transform,
+            bounds=bounds,
+            effects=effects,
         )
-        layout = start_layout(
-            model, data, factors or {}, _as_list(covariates), responses, levels or {}
-        )
-        layout = with_functions(layout, data, functions or {}, match, active)
+        data = _own_copy(data)
+        factors, levels = as_dict("factors", factors), as_dict("levels", levels)
+        layout = start_layout(model, data, factors, as_list(covariates), responses, levels)
+        layout = with_functions(layout, data, as_dict("functions", functions), match, active)
         self._build(model, theory, layout, data, None)
-        check_arguments(self._binder.mapping, available(layout, data))
+        check_arguments(theory, self._binder.mapping, available(layout, data))
 
     def _build(
         self,
@@ -70,30 +104,240 @@ class Design:
         layout: Layout,
         data: pd.DataFrame | None,
         learnt: Learnt | None,
-    ) -> None:
+    ) -> Self:
         states = dict(learnt.states) if learnt else {}
         mapping, layout = assemble(model.parameters, theory, layout, data, states)
-        binder = Binder(model, mapping, layout)
-        if data is None:
-            at = layout.few_values(binder.columns)
-            cells = layout.grid(binder.columns, at, strict=learnt is None)
-        else:
-            cells = layout.cells(data, binder.columns)[0]
-        self._binder = binder.without_idle(cells, learnt.dropped if learnt and data is None else [])
-        self._learnt = Learnt(states, list(self._binder.mapping.dropped))
-        self._data = data
+        idle = Binder(model, mapping, layout).idle(data, is_new=learnt is None)
+        idle += learnt.dropped if learnt and data is None else []
+        dropped = [name for name in mapping.sampled if name in idle]
+        self._binder = Binder(model, replace(mapping, dropped=dropped), layout)
+        self._learnt, self._data = Learnt(states, dropped), data
+        return self
+
+    def _variant(self, theory: Theory, data: pd.DataFrame | None) -> Self:
+        design = object.__new__(type(self))
+        return design._build(self.model, theory, self._binder.layout, data, self._learnt)
+
+    def __repr__(self) -> str:
+        return display.as_text(self._binder)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self._binder)
 
     @property
     def model(self) -> Model:
+        """The model."""
         return self._binder.model
 
     @property
     def sampled_pars(self) -> list[str]:
+        """The names of the parameters that each subject has."""
         return self._binder.mapping.sampled
 
+    @property
+    def removed_pars(self) -> list[str]:
+        """The names that were sampled until `without` took them out."""
+        sampled = self.sampled_pars
+        return [name for name in self._binder.mapping.theory.retired if name not in sampled]
+
+    @property
+    def pre_transforms(self) -> dict[str, Transform]:
+        """Each sampled parameter's pre-transform, which has a `name` and can be called."""
+        given = self._binder.mapping.pre_transforms
+        return {name: given.get(name, Transform()) for name in self.sampled_pars}
+
+    @property
+    def responses(self) -> list[Level]:
+        """The responses, in the order of the accumulators or boundaries."""
+        return list(self._binder.layout.responses.levels)
+
+    @property
+    def factors(self) -> dict[str, list[Level]]:
+        """The levels of each factor that comes from the data."""
+        columns = self._binder.layout.columns
+        return {name: list(x.levels) for name, x in columns.items() if isinstance(x, Factor)}
+
+    @property
+    def covariates(self) -> list[str]:
+        """The columns of the data that are used as numbers."""
+        return [name for name in self._binder.layout.columns if name not in self.factors]
+
+    @property
+    def has_match(self) -> bool:
+        """Whether the design knows which response is correct."""
+        return "lM" in self._binder.layout.rules
+
+    def mapped_pars(
+        self, values: Given | None = None, at: Mapping[str, Any] | None = None
+    ) -> pd.DataFrame:
+        """Each parameter and quantity on its natural scale, for every cell and accumulator.
+
+        Args:
+            values: Sampled values: a dict by name, or a DataFrame with a row per subject.
+                Without them, the table holds equations.
+            at: Values of covariates to show. By default, each value if there are few, and else
+                the mean.
+        """
+        given = None if values is None else read_values(values, self._binder.mapping)
+        return display.cell_table(self._binder, given, as_dict("at", at))
+
+    def log_likelihood(self, data: pd.DataFrame, values: Given) -> pd.Series:
+        """Each trial's log-likelihood, floored at log(1e-10), on the data's index.
+
+        Args:
+            data: Trials.
+            values: Sampled values: a dict by name, or a DataFrame with a row per subject.
+        """
+        trials = self.bind(data)
+        pointwise = Likelihood(trials).pointwise(self._allowed(values, trials))
+        return pd.Series(pointwise, index=data.index, name="log_likelihood")
+
+    def simulate(
+        self,
+        values: Given,
+        n_trials: int | pd.DataFrame | pd.Series | None = None,
+        seed: Seed = None,
+        *,
+        data: pd.DataFrame | None = None,
+    ) -> pd.DataFrame:
+        """Simulate trials, with `subjects`, the design's columns, `R` and `rt`.
+
+        Args:
+            values: Sampled values: a dict by name, or a DataFrame with a row per subject.
+            n_trials: The number of trials per subject and cell. Or a row per cell with its
+                number in `n_trials`, and optionally `subjects`.
+            seed: Makes the result repeatable.
+            data: In place of `n_trials`, trials to reuse. `R` and `rt` are replaced.
+        """
+        if (n_trials is None) == (data is None):
+            raise DesignError("Give either n_trials= or data=, to say which trials to simulate.")
+        if data is None:
+            subjects = read_values(values, self._binder.mapping).subjects
+            subjects = default_subjects(self._binder) if subjects is None else subjects
+            data = lay_out_trials(self._binder, n_trials, subjects)
+        simulator = self.simulator(data)
+        allowed = self._allowed(values, simulator.trials)
+        rt, response = simulator.draw(allowed, np.random.default_rng(seed))
+        return data.assign(R=self._binder.layout.responses.column(response), rt=rt)
+
+    def draw_subjects(
+        self,
+        mean: Mapping[str, float] | pd.Series,
+        sd: float | Mapping[str, float] = DEFAULT_SD,
+        corr: Any = None,
+        n: int | None = None,
+        seed: Seed = None,
+    ) -> pd.DataFrame:
+        """Draw subjects' sampled values from a normal population, inside the bounds.
+
+        Args:
+            mean: The group means, by name.
+            sd: One SD for all, or SDs by name or glob, with 0.2 for the rest.
+            corr: One correlation for all pairs, a matrix, or a DataFrame for some parameters.
+            n: The number of subjects. By default, they are the subjects of the design's data.
+            seed: Makes the result repeatable.
+
+        Returns:
+            A row per subject, and a column per sampled parameter.
+        """
+        binder, names = self._binder, self.sampled_pars
+        labels = binder.layout.subjects
+        if n is not None or not labels:
+            check_count("n", n)
+            labels = [str(i + 1) for i in range(n or 0)]
+        centre = read_values(as_dict("mean", mean), binder.mapping).array[0]
+        bounds = BoundsCheck(binder.all_bounds(self._data), 1)
+        rng = np.random.default_rng(seed)
+        drawn = draw_inside(centre, spread(sd, corr, names), len(labels), bounds, rng)
+        return pd.DataFrame(drawn, pd.Index(labels, name="subjects"), names)
+
+    def without(self, *effects: str) -> Self:
+        """A sub-model in which these effects are exactly zero, whatever their transform.
+
+        Args:
+            *effects: Names of sampled parameters, globs, quantities, or groups from `effects=`.
+        """
+        keys = [key for effect in effects for key in as_list(effect)]
+        theory = editing.without(self._binder.mapping, keys)
+        kept = self._variant(theory, self._data).sampled_pars
+        retired = [*theory.retired, *(name for name in self.sampled_pars if name not in kept)]
+        return self._variant(replace(theory, retired=list(dict.fromkeys(retired))), self._data)
+
+    def update(self, *formulas: str, data: pd.DataFrame | None = None, **arguments: Any) -> Self:
+        """A design with these formulas or equations replaced or added.
+
+        Args:
+            *formulas: The new lines. Quantities that no equation needs any more are left out.
+            data: Trials to learn new columns from, if not those that the design was made with.
+            **arguments: Additions to `contrasts`, `constants`, `pre_transform`, `transform`,
+                `bounds` and `effects`. A constant of None is sampled again.
+        """
+        mapping = self._binder.mapping
+        constants = as_dict("constants", arguments.pop("constants", None))
+        freed = [name for name, value in constants.items() if value is None]
+        fixed = {name: value for name, value in constants.items() if value is not None}
+        lines = [line for formula in formulas for line in as_list(formula)]
+        changes = read_theory(mapping.targets, lines, constants=fixed, **arguments)
+        data = self._data if data is None else _own_copy(data)
+        design = self._variant(editing.updated(mapping, changes, freed), data)
+        check_arguments(changes, design._binder.mapping, available(design._binder.layout, data))
+        return design
+
+    def accuracy(self, data: pd.DataFrame) -> pd.Series:
+        """Whether each trial's response is correct by `match`. A missing response is not."""
+        matches = self.matches(data)
+        require_columns(data, ["R"])
+        response = self._binder.layout.responses.encode("R", data["R"]).codes
+        correct = matches[np.arange(len(data)), response] & (response >= 0)
+        return pd.Series(correct, index=data.index, name="correct")
+
+    def matches(self, data: pd.DataFrame) -> Bools:
+        """Whether each response would be correct on each trial, as [trial, response]."""
+        if not self.has_match:
+            raise DesignError('Accuracy needs a design with match=, such as match="S == lR".')
+        check_frame(data)
+        cells, cell = self._binder.layout.cells(data, ["lM"])
+        return (pd.Categorical(cells.table["lM"]).codes == 1).reshape(cells.racing.shape)[cell]
+
     def bind(self, data: pd.DataFrame) -> BoundTrials:
+        """Check trials, and map them to the form that the likelihood takes."""
         return self._binder.bind(data)
 
+    def simulator(self, data: pd.DataFrame) -> Simulator:
+        """Bind trials, which need no `R` or `rt`, to simulate them for many sets of values."""
+        return Simulator(self._binder.bind(data, outcomes=False))
 
-def _as_list(names: Sequence[str] | str) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+    def grid(self, at: Mapping[str, Any] | None = None) -> Grid:
+        """The rows of `mapped_pars`, with each parameter's and quantity's graph nodes."""
+        return self._binder.grid(as_dict("at", at))
+
+    def check_identified(self, trials: BoundTrials | pd.DataFrame) -> None:
+        """Raise an error, with the fix, if these trials cannot identify every parameter."""
+        if isinstance(trials, pd.DataFrame):
+            trials = self._binder.bind(trials, outcomes=False)
+        check_identified(self._binder.mapping, trials)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The design as plain data, for JSON. Callables become tables of their results so far."""
+        return storage.store(self._binder, self._learnt)
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any], model: Model | None = None) -> Self:
+        """The design that `to_dict` described. A custom model must be given again."""
+        model, theory, layout, learnt = storage.restore(stored, model)
+        return object.__new__(cls)._build(model, theory, layout, None, learnt)
+
+    def _allowed(self, values: Given, trials: BoundTrials) -> np.ndarray:
+        given = read_values(values, self._binder.mapping)
+        array = given.of(trials.subjects)
+        whose = None if given.subjects is None else trials.subjects
+        BoundsCheck(trials.bounds, len(array)).require(array, whose)
+        return array
+
+
+def _own_copy(data: pd.DataFrame | None) -> pd.DataFrame | None:
+    """Later changes to the user's frame leave this alone, and until then it costs no memory."""
+    if data is None:
+        return None
+    check_frame(data)
+    return data.copy(deep=False)

@@ -21,7 +21,7 @@ from emcpy.design.columns import (
 )
 from emcpy.design.layout import ACTIVE, Layout
 from emcpy.design.limits import check_size
-from emcpy.design.rules import Definition, Recoded, Rule, tabulate, written_rule
+from emcpy.design.rules import Definition, Rule, tabulate, written_rule
 from emcpy.errors import DataError, DesignError, listing, suggestion
 from emcpy.expressions import label
 from emcpy.models.base import Model
@@ -94,9 +94,7 @@ def unknown_column(name: str, place: str, known: Iterable[str]) -> DesignError:
     return DesignError(f"In {place}: {name!r} {reason}")
 
 
-def including(
-    layout: Layout, names: Iterable[str], data: pd.DataFrame | None, as_factor: bool = False
-) -> Layout:
+def including(layout: Layout, names: Iterable[str], data: pd.DataFrame | None) -> Layout:
     """A layout that also knows these columns of the data."""
     columns = dict(layout.columns)
     for name in [name for name in names if name not in layout.kinds]:
@@ -104,7 +102,7 @@ def including(
             columns[name] = layout.declared[name]
         elif data is not None:
             require_columns(data, [name])
-            columns[name] = kind = infer_kind(name, data[name], as_factor or name == "RACE")
+            columns[name] = kind = infer_kind(name, data[name], as_factor=name == "RACE")
             if isinstance(kind, Factor):
                 check_spelling(name, kind.labels, "list the levels in levels=")
     order = [name for name in available(layout, data) if name in columns]
@@ -187,9 +185,10 @@ def _probe(layout: Layout, data: pd.DataFrame | None, known: list[str]) -> pd.Da
 
 def _with_rule(layout: Layout, name: str, rule: Rule, data: pd.DataFrame | None) -> Layout:
     """Learn a derived column's levels, from every cell and from the data."""
-    layout = including(layout, rule.inputs, data, as_factor=isinstance(rule, Recoded))
+    layout = including(layout, rule.inputs, data)
     sources = layout.sources(rule.inputs)
-    trials, n = layout.cross(sources, layout.few_values(sources))
+    unseen = [x for x in sources if data is None and isinstance(layout.columns.get(x), Covariate)]
+    trials, n = layout.cross(sources, dict.fromkeys(unseen, (-1.0, 0.0, 1.0)))
     if data is not None:
         observed, _, n_observed = layout.read(data, sources)
         trials, n = stack(trials, observed), n + n_observed
@@ -197,7 +196,7 @@ def _with_rule(layout: Layout, name: str, rule: Rule, data: pd.DataFrame | None)
     values = rule(table, n * len(layout.responses.levels), strict=False)
     kind: Kind
     if name in _ARGUMENTS:
-        _check_condition(_ARGUMENTS[name], rule, values, layout)
+        _check_condition(_ARGUMENTS[name], rule, values, layout, is_complete=not unseen)
         kind = BOOLEAN
     else:
         kind = layout.declared.get(name) or infer_kind(name, values, as_factor=name == "RACE")
@@ -209,11 +208,11 @@ def _with_rule(layout: Layout, name: str, rule: Rule, data: pd.DataFrame | None)
     )
 
 
-def _check_condition(name: str, rule: Rule, values: Any, layout: Layout) -> None:
+def _check_condition(name: str, rule: Rule, values: Any, layout: Layout, is_complete: bool) -> None:
     seen = pd.Series(values).dropna().unique()
     if not {label(value) for value in seen} <= {"TRUE", "FALSE"}:
         raise DesignError(f"{name} must be true or false, but it gives {listing(seen, 4)}.")
-    if not any(seen):
+    if is_complete and not any(seen):
         kinds = {source: layout.kinds[source] for source in rule.inputs}
         levels = [f"{n} has {listing(k.labels)}" for n, k in kinds.items() if isinstance(k, Factor)]
         raise DesignError(

@@ -27,7 +27,7 @@ from emcpy.errors import DataError, DesignError
 
 #: The derived column that holds `active`. Its name cannot clash with a user's.
 ACTIVE = "`active`"
-_MAX_SHOWN_CELLS = 10_000
+_MAX_CROSSED = 10_000
 
 
 @dataclass(frozen=True)
@@ -94,13 +94,16 @@ class Layout:
     def cross(self, names: Iterable[str], at: Mapping[str, Any] | None = None) -> tuple[Table, int]:
         """Every combination of these columns' levels, with the first column varying slowest.
 
-        Covariates take the values in `at`, or else their mean.
+        Columns in `at` take those values. Other covariates take each of their values if they
+        have few, and else a typical one.
         """
+        names = list(names)
+        at = {**self._few_values(names), **(at or {})}
         values: Table = {}
         for name in [name for name in names if name in self.columns]:
             kind = self.columns[name]
-            default = kind.levels if isinstance(kind, Factor) else kind.mean
-            chosen = np.atleast_1d(np.array((at or {}).get(name, default), object))
+            default = kind.levels if isinstance(kind, Factor) else kind.typical
+            chosen = np.atleast_1d(np.array(at.get(name, default), object))
             values[name] = kind.encode(name, chosen)
         shape = [len(column) for column in values.values()]
         size = math.prod(shape)
@@ -112,12 +115,12 @@ class Layout:
             values[name] = values[name][np.arange(size) // stride % n]
         return values, size
 
-    def few_values(self, names: Iterable[str]) -> dict[str, Any]:
+    def _few_values(self, names: Iterable[str]) -> dict[str, Any]:
         """The values of the covariates that have few, unless crossing them gives too many cells."""
         kinds = {name: self.columns[name] for name in names if name in self.columns}
         few = {n: k.values for n, k in kinds.items() if isinstance(k, Covariate) and k.values}
         sizes = [len(kind.levels) for kind in kinds.values() if isinstance(kind, Factor)]
-        return few if math.prod([*sizes, *map(len, few.values())]) <= _MAX_SHOWN_CELLS else {}
+        return few if math.prod([*sizes, *map(len, few.values())]) <= _MAX_CROSSED else {}
 
     def lengthen(self, trials: Table, n: int, names: Iterable[str], strict: bool) -> Table:
         """A row per trial and response, with `lR` and the derived columns among `names`."""

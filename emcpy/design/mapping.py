@@ -86,13 +86,22 @@ class Mapping:
         """Whether taking it out means a natural value of 0."""
         return target not in self.parameters or self.parameters[target].default == 0
 
+    def ingredients(self, targets: Sequence[str]) -> list[str]:
+        """These parameters or quantities, and all that their equations are made from."""
+        found = list(targets)
+        for target in found:
+            if isinstance(statement := self.statements.get(target), Equation):
+                found += [
+                    x for x in statement.expression.names if x in self.targets and x not in found
+                ]
+        return found
+
     def columns(self, targets: Sequence[str] | None = None) -> list[str]:
         """The columns that these parameters or quantities read, through any equations."""
         found: list[str] = []
-        for target in self.targets if targets is None else targets:
+        for target in self.ingredients(self.targets if targets is None else targets):
             if isinstance(statement := self.statements.get(target), Equation):
-                for name in statement.expression.names:
-                    found += self.columns([name]) if name in self.targets else [name]
+                found += [name for name in statement.expression.names if name not in self.targets]
             elif statement:
                 found += self.matrices[target].inputs
         return list(dict.fromkeys(found))

@@ -177,7 +177,8 @@ def _gives(expected: pd.Series, name: str, function: Any, frame: pd.DataFrame) -
 
 def _as_list(values: Any) -> list[Any]:
     codes, seen = pd.factorize(values)
-    return np.array([*map(plain, seen), None], object)[codes].tolist()
+    items = seen.tolist() if seen.dtype.kind in "fiub" else list(map(plain, seen))
+    return np.array([*items, None], object)[codes].tolist()
 
 
 def _travels(function: Any) -> bool:

@@ -1,4 +1,4 @@
-"""What the user says about the parameters, as plain data, and the order in which to compute them."""
+"""What the user says about the parameters, as plain data, and the order of computing them."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
+
+import pandas as pd
 
 from emcpy.design.contrasts import Contrast, normalise
 from emcpy.design.discovery import unknown_column
@@ -28,15 +30,50 @@ class Theory:
     transform: dict[str, Any]
     bounds: dict[str, Any] | str
     effects: dict[str, list[str]]
-    removed: list[str] = field(default_factory=list)  # coefficients that `without` took out
-    zeroed: list[str] = field(default_factory=list)  # whole quantities that it took out
+    removed: list[str] = field(default_factory=list)  # coefficients that `without` holds at zero
+    zeroed: list[str] = field(default_factory=list)  # whole quantities that it holds at zero
+    retired: list[str] = field(default_factory=list)  # all that it ever stopped being sampled
 
     def contrast(self, target: str, factor: str) -> Contrast | None:
         shared = self.contrasts.get(EVERY, {})
         return {**shared, **self.contrasts.get(target, {})}.get(factor)
 
 
-def read_contrasts(given: Mapping[str, Any], targets: Iterable[str]) -> dict[str, Any]:
+def read_theory(
+    targets: Iterable[str],
+    formulas: Sequence[str] | str,
+    *,
+    contrasts: Mapping[str, Any] | None = None,
+    constants: Mapping[str, float] | None = None,
+    pre_transform: Mapping[str, Any] | None = None,
+    transform: Mapping[str, Any] | None = None,
+    bounds: Mapping[str, Any] | str | None = None,
+    effects: Mapping[str, Sequence[str]] | None = None,
+) -> Theory:
+    """`targets` are the parameters and quantities that exist apart from these formulas."""
+    formulas = as_list(formulas)
+    return Theory(
+        formulas,
+        _read_contrasts(as_dict("contrasts", contrasts), [*targets, *by_target(formulas)]),
+        _read_constants(as_dict("constants", constants)),
+        as_dict("pre_transform", pre_transform),
+        as_dict("transform", transform),
+        bounds if isinstance(bounds, str) else as_dict("bounds", bounds),
+        {name: as_list(keys) for name, keys in as_dict("effects", effects).items()},
+    )
+
+
+def as_list(names: Iterable[str] | str) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def as_dict(argument: str, given: Any) -> dict[str, Any]:
+    if not isinstance(given, Mapping | pd.Series | None):
+        raise DesignError(f"{argument} must be a dict by name, not a {type(given).__name__}.")
+    return {} if given is None else dict(given)
+
+
+def _read_contrasts(given: Mapping[str, Any], targets: Iterable[str]) -> dict[str, Any]:
     """Sort contrasts given per parameter and factor from those given per factor."""
     contrasts: dict[str, dict[str, Contrast]] = {}
     for key, value in given.items():
@@ -51,7 +88,7 @@ def _is_hypotheses(value: Mapping[str, Any]) -> bool:
     return all(isinstance(text, str) for text in value.values())
 
 
-def read_constants(given: Mapping[str, Any]) -> dict[str, float]:
+def _read_constants(given: Mapping[str, Any]) -> dict[str, float]:
     constants = {}
     for name, value in given.items():
         try:

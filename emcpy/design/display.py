@@ -1,0 +1,204 @@
+"""A design in words: its printout, and the equation of each cell."""
+
+import html
+import math
+import textwrap
+from collections.abc import Iterator, Sequence
+from collections.abc import Mapping as AnyMapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import emcpy.graph.operations as op
+from emcpy.design.binding import Binder
+from emcpy.design.columns import Factor, Kind
+from emcpy.design.formulas import Formula
+from emcpy.design.layout import ACTIVE
+from emcpy.design.mapping import Mapping, reached
+from emcpy.design.theory import by_target
+from emcpy.design.values import Values
+from emcpy.expressions import label
+from emcpy.graph.nodes import Nodes
+from emcpy.graph.tape import Program
+
+type Sections = dict[str, list[tuple[str, str]]]
+
+_CALLS = {op.EXP: "exp", op.LOG: "log", op.PNORM: "pnorm", op.LOGISTIC: "logistic"}
+_SUM, _PRODUCT, _POWER, _ATOM = range(4)
+_WIDTH = 100
+
+
+def as_text(binder: Binder) -> str:
+    lines = [_title(binder)]
+    for heading, rows in _sections(binder).items():
+        width = min(max(len(name) for name, _ in rows), 28)
+        lines += ["", heading]
+        for name, text in rows:
+            row, indent = f"  {name:<{width}}  {text}", " " * (width + 4)
+            lines += textwrap.wrap(
+                row,
+                _WIDTH,
+                subsequent_indent=indent,
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+    return "\n".join(lines)
+
+
+def as_html(binder: Binder) -> str:
+    left = 'style="text-align: left"'
+    rows = []
+    for heading, entries in _sections(binder).items():
+        rows.append(f'<tr><th colspan="2" {left}>{html.escape(heading)}</th></tr>')
+        rows += [
+            f"<tr><td {left}><code>{html.escape(name)}</code></td>"
+            f"<td {left}>{html.escape(text)}</td></tr>"
+            for name, text in entries
+        ]
+    return f"<p><strong>{html.escape(_title(binder))}</strong></p><table>{''.join(rows)}</table>"
+
+
+def _title(binder: Binder) -> str:
+    n = len(binder.mapping.sampled)
+    return f"{binder.model.name} design with {n} sampled parameter{'s' * (n != 1)}"
+
+
+def _sections(binder: Binder) -> Sections:
+    mapping, sampled = binder.mapping, binder.mapping.sampled
+    by_formula = {t: [x for x in m.names if x in sampled] for t, m in mapping.matrices.items()}
+    sections = {
+        "Model": [(name, _definition(binder, name)) for name in mapping.targets],
+        "Sampled": [
+            (target, ", ".join(_with_pre_transform(mapping, name) for name in names))
+            for target, names in by_formula.items()
+            if names
+        ],
+        "Not sampled": list(_not_sampled(mapping)),
+        "Effects": [(name, ", ".join(keys)) for name, keys in mapping.theory.effects.items()],
+        "Trials": list(_columns(binder)),
+    }
+    return {heading: rows for heading, rows in sections.items() if rows}
+
+
+def _definition(binder: Binder, name: str) -> str:
+    mapping = binder.mapping
+    if name in mapping.theory.zeroed:
+        return "= 0  (removed)"
+    if name not in mapping.statements:
+        return f"= {mapping.parameters[name].default:g}  (assumed)"
+    statement, notes = mapping.statements[name], []
+    text = statement.text.removeprefix(f"`{name}`").removeprefix(name).strip()
+    if name not in by_target(mapping.theory.formulas) and name not in mapping.theory.constants:
+        notes.append("assumed")
+    if isinstance(statement, Formula):
+        if (transform := mapping.transforms[name]).name != "identity":
+            notes.append(f"through {transform.written('·')}")
+        matrix = mapping.matrices[name]
+        for factor in [factor for factor in matrix.variables if factor in matrix.contrasted]:
+            if (contrast := matrix.variables[factor].contrast) != "treatment":
+                notes.append(
+                    f"{factor}: {contrast if isinstance(contrast, str) else 'own'} contrast"
+                )
+    lower, upper = binder.limits.get(name, (-math.inf, math.inf))
+    notes += [f"above {lower:g}"] * math.isfinite(lower) + [f"below {upper:g}"] * math.isfinite(
+        upper
+    )
+    return f"{text}  ({'; '.join(notes)})" if notes else text
+
+
+def _with_pre_transform(mapping: Mapping, name: str) -> str:
+    return mapping.pre_transforms[name].written(name) if name in mapping.pre_transforms else name
+
+
+def _not_sampled(mapping: Mapping) -> Iterator[tuple[str, str]]:
+    theory, names = mapping.theory, mapping.coefficients
+    if fixed := [
+        f"{name} = {theory.constants[name]:g}" for name in names if name in theory.constants
+    ]:
+        yield "constant", ", ".join(fixed) + "  (on the sampled scale)"
+    if removed := [name for name in names if name in theory.removed]:
+        yield "removed", ", ".join(removed)
+    if mapping.dropped:
+        yield "dropped", ", ".join(mapping.dropped) + "  (never occurs, or is multiplied by zero)"
+
+
+def _columns(binder: Binder) -> Iterator[tuple[str, str]]:
+    layout = binder.layout
+    yield "responses", _few(layout.responses.labels)
+    for name, kind in layout.columns.items():
+        yield name, _kind(name, kind)
+    for name, rule in layout.rules.items():
+        if name in ("lM", ACTIVE):
+            yield "match" if name == "lM" else "active", str(rule)
+        else:
+            kind = layout.derived[name]
+            yield name, f"{rule}  ({_few(kind.labels) if isinstance(kind, Factor) else 'numbers'})"
+
+
+def _kind(name: str, kind: Kind) -> str:
+    if isinstance(kind, Factor):
+        return f"factor: {_few(kind.labels)}"
+    if not kind.values:
+        return "covariate"
+    values = ", ".join(map(label, kind.values))
+    return (
+        f"covariate, used as a number, with only the values {values}. "
+        f"If these are conditions, give levels={{{name!r}: [{values}]}}"
+    )
+
+
+def _few(labels: list[str], limit: int = 8) -> str:
+    return ", ".join(labels[:limit]) + f" and {len(labels) - limit} more" * (len(labels) > limit)
+
+
+def equations(nodes: Nodes, names: Sequence[str]) -> list[str]:
+    """Each node as an expression in the sampled parameters."""
+    graph = nodes.graph
+    written: dict[int, tuple[str, int]] = {}
+
+    def operand(node: int, rank: int) -> str:
+        text, own = written[int(node)]
+        return text if own >= rank else f"({text})"
+
+    def write(node: int) -> tuple[str, int]:
+        operation, number = graph.operation[node], graph.number[node]
+        a, b = graph.left[node], graph.right[node]
+        if operation == op.PARAMETER:
+            return names[node] if names[node].isidentifier() else f"`{names[node]}`", _ATOM
+        if operation <= op.CONSTANT:
+            return f"{number:.10g}", _PRODUCT if number < 0 else _ATOM
+        if operation in (op.ADD, op.SCALE):
+            term = operand(b, _SUM if number == 1 else _PRODUCT)
+            term = f"{abs(number):.10g} * " * bool(abs(number) != 1) + term
+            if operation == op.SCALE:
+                return "-" * bool(number < 0) + term, _PRODUCT
+            total = f"{operand(a, _SUM)} {'-' if number < 0 else '+'} {term}"
+            return total.replace("+ -", "- "), _SUM
+        if operation == op.MULTIPLY:
+            return f"{operand(a, _PRODUCT)} * {operand(b, _PRODUCT)}", _PRODUCT
+        if operation == op.DIVIDE:
+            return f"{operand(a, _PRODUCT)} / {operand(b, _POWER)}", _PRODUCT
+        if operation == op.POWER:
+            return f"{operand(a, _ATOM)} ** {operand(b, _ATOM)}", _POWER
+        if operation == op.MAXIMUM:
+            return f"maximum({operand(a, _SUM)}, {operand(b, _SUM)})", _ATOM
+        return f"{_CALLS[operation]}({operand(a, _SUM)})", _ATOM
+
+    for node in np.flatnonzero(reached(nodes)).tolist():
+        written[node] = write(node)
+    return [written[node][0] for node in nodes.ids.tolist()]
+
+
+def cell_table(binder: Binder, values: Values | None, at: AnyMapping[str, Any]) -> pd.DataFrame:
+    """Every racing cell, with its natural-scale values or else their equations."""
+    grid, names = binder.grid(at), binder.mapping.sampled
+    frame = grid.frame.rename(columns={name: f"{name} (column)" for name in grid.nodes})
+    if values is None:
+        return frame.assign(**{name: equations(x, names) for name, x in grid.nodes.items()})
+    n_rows, n_subjects = len(frame), len(values.array)
+    frame = frame.iloc[np.tile(np.arange(n_rows), n_subjects)].reset_index(drop=True)
+    if values.subjects is not None:
+        frame.insert(0, "subjects", values.subjects.repeat(n_rows), allow_duplicates=True)
+    numbers = {name: Program(x)(values.array[:, None]).ravel() for name, x in grid.nodes.items()}
+    return frame.assign(**numbers)

@@ -1,0 +1,174 @@
+"""Finds parameters that no amount of such data could estimate, before any time goes on sampling."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from emcpy.arrays import Bools, Floats
+from emcpy.design.binding import BoundTrials
+from emcpy.design.columns import distinct
+from emcpy.design.mapping import Mapping, reached
+from emcpy.errors import DesignError, listing
+from emcpy.graph.nodes import Nodes
+from emcpy.graph.tape import Program
+
+_TOLERANCE = 1e-8
+_CHUNK = 2_000
+# A rank is the same almost everywhere, but an equation may overflow, be flat or be undefined in
+# places. So it is tried at several random points, as (scale, whether all values are positive).
+_POINTS = ((1.0, True), (1.0, False), (0.03, True), (1e-3, False), (10.0, True), (100.0, True))
+
+
+@dataclass(frozen=True)
+class _Redundancy:
+    """Parameters whose effects the earlier ones can mimic, with those that mimic each."""
+
+    aliased: dict[int, list[int]]
+    unscaled: dict[int, list[int]]  # the same, once rescaling evidence counts as no effect
+
+    def __len__(self) -> int:
+        return len(self.aliased) + len(self.unscaled)
+
+
+def check_identified(mapping: Mapping, trials: BoundTrials) -> None:
+    names = list(trials.sampled_pars)
+    if not names:
+        raise DesignError("Every parameter is fixed, so there is nothing to estimate.")
+    _check_within_subjects(mapping, trials)
+    ids = trials.parameters.ids[trials.racing]
+    rows = Nodes(trials.parameters.graph, ids[distinct(ids.T, len(ids))[1]])
+    if untouched := [n for n, used in zip(names, reached(rows), strict=False) if not used]:
+        raise DesignError(
+            f"No trial depends on {listing(untouched)}, as happens when a cell is empty or its "
+            f"accumulator never races. Fix with {_constants(dict.fromkeys(untouched, 0))}."
+        )
+    found = _least_redundancy(mapping, trials, rows)
+    if found.aliased:
+        causes = [
+            f"{names[i]!r} cannot be told apart from {listing(names[k] for k in others)}"
+            if others
+            else f"{names[i]!r} has no effect"
+            for i, others in found.aliased.items()
+        ]
+        raise DesignError(
+            f"The data cannot identify this design: {'; '.join(causes[:5])}. A cell may be empty, "
+            "or two terms may say the same. Simplify the formula, or fix with "
+            f"{_constants({names[i]: 0 for i in found.aliased})}."
+        )
+    if found.unscaled:
+        fixes = {names[i]: _unit_value(mapping, names[i]) for i in found.unscaled}
+        raise DesignError(
+            "The scale of evidence is not fixed: multiplying "
+            f"{listing(trials.model.evidence_units)} by one number, in some or all cells, changes "
+            f"nothing. Fix a scaling parameter with {_constants(fixes)}."
+        )
+
+
+def _constants(values: dict[str, int]) -> str:
+    return "constants={" + ", ".join(f'"{name}": {x}' for name, x in values.items()) + "}"
+
+
+def _unit_value(mapping: Mapping, name: str) -> int:
+    """The constant that sets a scale: 1 for a level on the natural scale, and else 0."""
+    target, matrix = next((t, m) for t, m in mapping.matrices.items() if name in m.names)
+    is_level = name == target or not matrix.formula.intercept
+    return int(is_level and mapping.transforms[target].name == "identity")
+
+
+def _check_within_subjects(mapping: Mapping, trials: BoundTrials) -> None:
+    if len(trials.subjects) < 2:
+        return
+    racing = trials.cells.racing
+    for matrix in mapping.matrices.values():
+        for name in matrix.inputs if set(matrix.names) & set(trials.sampled_pars) else ():
+            column = trials.cells.table[name]
+            is_factor = isinstance(column, pd.Categorical)
+            values = np.reshape(column.codes if is_factor else column, racing.shape)
+            low = values.min(axis=1, where=racing, initial=values.max())
+            high = values.max(axis=1, where=racing, initial=values.min())
+            # Without an intercept, a covariate may rightly scale or flip a subject's coefficient.
+            if (
+                (low != high).any()
+                or np.ptp(low) == 0
+                or not (is_factor or matrix.formula.intercept)
+            ):
+                continue
+            own = np.empty(len(trials.subjects))
+            own[trials.subject] = low[trials.cell]
+            if (own[trials.subject] == low[trials.cell]).all():
+                raise DesignError(
+                    f"In {matrix.formula.text!r}: {name!r} varies only between subjects. These "
+                    "formulas give each subject a coefficient of their own, which needs variation "
+                    "within subjects. Take it out, and compare the subjects at the group level."
+                )
+
+
+def _least_redundancy(mapping: Mapping, trials: BoundTrials, rows: Nodes) -> _Redundancy:
+    names, model = list(trials.sampled_pars), trials.model
+    is_unit = np.isin(model.parameter_names, model.evidence_units)
+    # The last of a redundant set is the one to fix. For the scale, that is the noise's first term.
+    noise = [p.name for p in model.parameters if p.name in model.evidence_units and p.default]
+    last = [n for x in noise if x in mapping.matrices for n in mapping.matrices[x].names[::-1]]
+    order = sorted(
+        range(len(names)), key=lambda i: last.index(names[i]) if names[i] in last else -1
+    )
+    rng, results = np.random.default_rng(0), []
+    rows = rows[rng.permutation(len(rows))]
+    for scale, is_positive in _POINTS:
+        sign = 1 if is_positive else rng.choice([-1, 1], len(names))
+        point = scale * sign * rng.uniform(0.3, 1.0, len(names))
+        results.append(_redundancy(rows, point, is_unit, order))
+        if not len(results[-1]):
+            break
+    return min(results, key=len)
+
+
+def _redundancy(rows: Nodes, point: Floats, is_unit: Bools, order: list[int]) -> _Redundancy:
+    """Adds rows of the Jacobian until it has full rank, or none are left."""
+    n = len(point)
+    plain = scale_free = np.zeros((0, n))
+    for start in range(0, len(rows), _CHUNK):
+        program = Program(rows[start : start + _CHUNK])
+        with np.errstate(all="ignore"):
+            slopes = np.nan_to_num(program.jacobian(point[None]), posinf=0.0, neginf=0.0)
+            free = _without_scale(slopes, program(point[None]) * is_unit)
+        plain, scale_free = _folded(plain, slopes), _folded(scale_free, free)
+        unscaled = _dependent(scale_free, order)
+        if not unscaled:
+            return _Redundancy({}, {})
+    return _Redundancy(_dependent(plain, list(range(n))), unscaled)
+
+
+def _without_scale(slopes: Floats, units: Floats) -> Floats:
+    """Slopes relative to one unit of evidence, since each accumulator may be rescaled freely."""
+    units = np.nan_to_num(units, posinf=0.0, neginf=0.0)
+    rows, pivot = np.arange(len(units)), np.abs(units).argmax(axis=1)
+    ratio = np.nan_to_num(units / units[rows, pivot, None])
+    shift = ratio[:, :, None] * slopes[rows, pivot][:, None]
+    free = slopes - shift
+    return np.where(np.abs(free) > 1e-12 * np.abs(shift), free, 0.0)
+
+
+def _folded(triangle: Floats, slopes: Floats) -> Floats:
+    """A small matrix with the null space of `triangle` and these rows."""
+    rows = slopes.reshape(-1, slopes.shape[-1])
+    size = np.abs(rows).max(axis=1)
+    return np.linalg.qr(np.vstack([triangle, rows[size > 0] / size[size > 0, None]]), mode="r")
+
+
+def _dependent(matrix: Floats, order: list[int]) -> dict[int, list[int]]:
+    """The columns that are sums of earlier ones, each with those that it is a sum of."""
+    matrix = matrix / np.maximum(np.linalg.norm(matrix, axis=0), np.finfo(float).tiny)
+    kept: list[int] = []
+    basis, found = np.zeros((len(matrix), 0)), {}
+    for i in order:
+        rest = matrix[:, i] - basis @ (basis.T @ matrix[:, i])
+        rest -= basis @ (basis.T @ rest)
+        if (size := np.linalg.norm(rest)) > _TOLERANCE:
+            basis = np.column_stack([basis, rest / size])
+            kept.append(i)
+        else:
+            weights = np.linalg.lstsq(matrix[:, kept], matrix[:, i])[0]
+            found[i] = [k for k, w in zip(kept, weights, strict=True) if abs(w) > 1e-6]
+    return found

@@ -1,0 +1,100 @@
+"""A design as plain data that JSON can hold, and back."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+import emcpy
+from emcpy.design.assembly import Learnt
+from emcpy.design.binding import Binder
+from emcpy.design.columns import Covariate, Factor, Kind
+from emcpy.design.layout import Layout
+from emcpy.design.rules import rule_from_dict
+from emcpy.design.theory import Theory
+from emcpy.errors import DesignError
+from emcpy.models.base import Model
+
+_FORMAT = 1
+_BUILT_IN = ("LBA", "RDM", "LNR", "DDM")
+_KINDS = ("declared", "columns", "derived")
+
+
+def store(binder: Binder, learnt: Learnt) -> dict[str, Any]:
+    model, layout = binder.model, binder.layout
+    # Shows the callables every cell that a loaded design will ask them about.
+    layout.grid(layout.kinds)
+    layout.grid(binder.columns)
+    stored = {
+        "format": _FORMAT,
+        "model": model.name,
+        "built_in": model.name in _BUILT_IN and type(model) is getattr(emcpy, model.name),
+        "model_parameters": model.parameter_names,
+        "theory": asdict(binder.mapping.theory),
+        "learnt": asdict(learnt),
+        "responses": layout.responses.levels,
+        "subjects": layout.subjects,
+        # Lists of pairs, since their order matters and not every JSON writer keeps it.
+        "rules": [[name, rule.to_dict()] for name, rule in layout.rules.items()],
+    }
+    for part in _KINDS:
+        stored[part] = [[name, _plain_kind(kind)] for name, kind in getattr(layout, part).items()]
+    return _encode(stored)
+
+
+def restore(stored: Mapping[str, Any], model: Model | None) -> tuple[Model, Theory, Layout, Learnt]:
+    if not isinstance(stored, Mapping) or stored.get("format") != _FORMAT:
+        raise DesignError("This is not a design that this version of emcpy can read.")
+    stored = _decode(stored)
+    if model is None and not (stored["built_in"] and stored["model"] in _BUILT_IN):
+        raise DesignError(
+            f"The design uses the custom model {stored['model']!r}, which cannot be stored. "
+            "Define it again, and pass it as model=."
+        )
+    model = model or getattr(emcpy, stored["model"])()
+    if model.parameter_names != stored["model_parameters"]:
+        raise DesignError(
+            f"The design was made for the parameters {stored['model_parameters']}, but "
+            f"{model.name} has {model.parameter_names}."
+        )
+    kinds = {part: {name: _kind(plain) for name, plain in stored[part]} for part in _KINDS}
+    rules = {name: rule_from_dict(plain) for name, plain in stored["rules"]}
+    layout = Layout(
+        model.is_race, Factor(stored["responses"]), stored["subjects"], rules=rules, **kinds
+    )
+    return model, Theory(**stored["theory"]), layout, Learnt(**stored["learnt"])
+
+
+def _plain_kind(kind: Kind) -> dict[str, Any]:
+    return {"levels": kind.levels} if isinstance(kind, Factor) else asdict(kind)
+
+
+def _kind(plain: dict[str, Any]) -> Kind:
+    return Factor(**plain) if "levels" in plain else Covariate(**plain)
+
+
+def _encode(value: Any) -> Any:
+    """Tags what JSON would lose: infinities, and keys that are not text."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"$float": str(value)}
+    if isinstance(value, list | tuple):
+        return [_encode(item) for item in value]
+    if isinstance(value, dict):
+        if all(isinstance(key, str) and not key.startswith("$") for key in value):
+            return {key: _encode(item) for key, item in value.items()}
+        return {"$pairs": _encode(list(value.items()))}
+    return value
+
+
+def _decode(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_decode(item) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    if "$float" in value:
+        return float(value["$float"])
+    return {key: _decode(item) for key, item in value.get("$pairs", value.items())}
