@@ -19,7 +19,10 @@ _HOMES = {
     "Fit": "fitted",
     "fit": "fitting",
     "fit_many": "fitting",
+    "prior_predict": "results.prediction",
     "to_pymc": "sampling.pymc_model",
+    "pymc_likelihood": "sampling.pymc_model",
+    "load": "storage.fits",
     "read_trials": "data.reading",
     "ConvergenceWarning": "errors",
     "DataError": "errors",
@@ -27,7 +30,7 @@ _HOMES = {
     "EmcpyError": "errors",
     "EmcpyWarning": "errors",
 }
-_SUBMODULES = ("datasets",)
+_SUBMODULES = ("datasets", "plots")
 
 __all__ = sorted([*_HOMES, *_SUBMODULES])
 

@@ -1,5 +1,6 @@
 """`Fit`: a record of draws, with every conclusion that can be drawn from it as a method."""
 
+from pathlib import Path
 from typing import Any
 
 from emcpy.results import edges, summary
@@ -21,3 +22,9 @@ class Fit(FitRecord):
         from emcpy.fitting import extend
 
         return extend(self, draws, **options)
+
+    def save(self, path: str | Path) -> None:
+        """Write the fit to one netCDF file, for `emc.load` or ArviZ. It replaces any file there."""
+        from emcpy.storage.fits import save
+
+        save(self, path)

@@ -1,25 +1,43 @@
 """Fitting designs to data."""
 
+import hashlib
+import re
 import secrets
-from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from emcpy.design import Design
-from emcpy.errors import ConvergenceWarning, EmcpyError, warn
+from emcpy.errors import ConvergenceWarning, EmcpyError, listing, warn
 from emcpy.fitted import Fit
 from emcpy.population.prior import Prior
 from emcpy.results.record import FitRecord
 from emcpy.sampling.convergence import describe_failure
+from emcpy.sampling.executors import Remote
+from emcpy.sampling.nuts import NutsRun, complete_nuts, describe_divergences
 from emcpy.sampling.options import Options
 from emcpy.sampling.problem import Problem
-from emcpy.sampling.progress import show_progress
+from emcpy.sampling.progress import announce_compilation, show_progress
+from emcpy.sampling.restart import restart_chain, restarts
 from emcpy.sampling.run import FIRST_DRAWS, Run, complete
-from emcpy.sampling.workers import chain_workers, run_all
+from emcpy.sampling.workers import chain_workers
+from emcpy.storage.runs import fit_of, run_of
+
+
+class _Outcome(NamedTuple):
+    run: Run
+    diagnostics: pd.DataFrame | None  # None if Ctrl-C cut the run short
+
+
+@dataclass
+class _Batch:
+    problems: list[Problem]
+    options: list[Options]
 
 
 def fit(
@@ -57,10 +75,13 @@ def fit(
         progress: Whether to show a progress bar.
 
     Returns:
-        The fit. If it has not converged, `fit.converged` is False and a warning says why.
+        The fit. If it has not converged, `fit.converged` is False and a warning says why. Ctrl-C
+        returns the draws so far, with a warning.
     """
     options = Options(seed, chains, cores, draws, sampler, checkpoint, executor, progress)
-    return _reported(_fit(Problem.checked(design, data, prior, population), options))
+    with announce_compilation(progress):
+        problem = Problem.checked(design, data, prior, population)
+        return _reported(problem, _fit(problem, options))
 
 
 def extend(
@@ -71,15 +92,12 @@ def extend(
     executor: Any = None,
     progress: bool = True,
 ) -> Fit:
-    """A new fit whose chains carry on from these, for `draws` more each. The default doubles them."""
+    """A new fit whose chains carry on from these, for `draws` more each, or twice as long."""
     options = Options(cores=cores, draws=draws, executor=executor, progress=progress)
-    if fit.run is None:
-        raise EmcpyError(
-            "Only the blocked sampler's chains can carry on. Fit again with more `draws`."
-        )
-    target = fit.draws.n_draws + (draws or fit.draws.n_draws)
-    run = replace(fit.run, target=target, automatic=False, timing=dict(fit.run.timing))
-    return _reported(_sample(fit.problem, run, options))
+    target = fit.draws.n_draws + (options.draws or fit.draws.n_draws)
+    run = replace(run_of(fit), target=target, automatic=False)
+    with announce_compilation(progress):
+        return _reported(fit.problem, _sample(fit.problem, run, options))
 
 
 def fit_many(
@@ -102,47 +120,117 @@ def fit_many(
         **options: As for `emc.fit`. `checkpoint` is a folder, with one file for each name.
 
     Returns:
-        The fits by name, as `emc.compare` takes them.
+        The fits by name, as `emc.compare` takes them. Ctrl-C returns those so far, with a warning.
     """
     if not isinstance(designs, Mapping):
         raise EmcpyError(
             '`designs` must map names to designs, as in {"full": design, "null": smaller}.'
         )
-    # A mistake in the last design should not wait for the others to be fitted.
-    problems = {
-        name: Problem.checked(design, data, prior, population) for name, design in designs.items()
-    }
-    common = Options(**options)
+    common, names, outcomes = Options.by_name(options), list(designs), {}
     if executor is not None:
-        common = replace(common, cores=common.cores or 1, progress=False)
-    calls = [partial(_fit, problem, common) for problem in problems.values()]
-    results = zip(designs, run_all(executor, calls), strict=True)
-    return {name: _reported(result, name) for name, result in results}
+        common = replace(common, cores=common.cores or 1)
+    with announce_compilation(common.progress):
+        # A mistake in the last design should not wait for the others to be fitted.
+        problems = [Problem.checked(designs[name], data, prior, population) for name in names]
+        try:
+            for i, outcome in _fit_each(problems, names, common, executor):
+                outcomes[i] = outcome
+                if outcome.diagnostics is None:
+                    break
+        except KeyboardInterrupt:
+            if not outcomes:
+                raise
+    if left := [name for i, name in enumerate(names) if i not in outcomes]:
+        warn(f"Interrupted, so there is no fit for {listing(left)}.")
+    return {
+        names[i]: _reported(problems[i], outcomes[i], f"{names[i]}: ") for i in sorted(outcomes)
+    }
 
 
-def _fit(problem: Problem, options: Options) -> Fit:
-    seed = secrets.randbits(32) if options.seed is None else int(options.seed)
-    run = Run(seed, options.chains, options.draws or FIRST_DRAWS, automatic=options.draws is None)
-    return _sample(problem, run, options)
+def _fit_each(
+    problems: list[Problem], names: list[str], common: Options, executor: Any
+) -> Iterator[tuple[int, _Outcome]]:
+    folder = common.checkpoint
+    options = [replace(common, checkpoint=folder and Path(folder, _file_name(x))) for x in names]
+    if executor is None:
+        for i, name in enumerate(names):
+            yield i, _fit(problems[i], options[i], f"{name}: ")
+        return
+    batch = _Batch(problems, [replace(own, progress=False) for own in options])
+    with show_progress(common.progress) as shown:
+        shown.begin(f"Fitting {len(names)} designs", len(names))
+        for finished in Remote(executor, batch).each(_fit_one_of, range(len(names))):
+            shown.advance(1)
+            yield finished
 
 
-def _sample(problem: Problem, run: Run, options: Options) -> Fit:
-    with show_progress(options.progress) as shown:
-        posterior = problem.posterior
-        workers = chain_workers(
-            posterior, run.n_chains, options.cores, options.executor, shown.advance
-        )
-        with workers as on_chains:
-            diagnostics = complete(run, posterior, on_chains, shown, lambda run: None)
-    result = Fit(problem, run.draws, "blocked", run.seed, run, timing=run.timing)
-    result.diagnostics = diagnostics
-    return result
+def _fit_one_of(batch: _Batch, i: int) -> _Outcome:
+    # A copy, so that the worker does not keep the plan of every fit that it has run.
+    return _fit(replace(batch.problems[i]), batch.options[i])
 
 
-def _reported(result: Fit, name: str | None = None) -> Fit:
+def _file_name(name: str) -> str:
+    """Readable, valid on any system, and distinct even where case is ignored."""
+    readable = re.sub(r"[^A-Za-z0-9_]+", "-", str(name))[:60].strip("-") or "fit"
+    return f"{readable}-{hashlib.sha256(str(name).encode()).hexdigest()[:8]}.nc"
+
+
+def _fit(problem: Problem, options: Options, title: str = "") -> _Outcome:
+    seed = secrets.randbits(32) if options.seed is None else options.seed
+    kind = NutsRun if options.sampler == "nuts" else Run
+    run = kind(seed, options.chains, options.draws or FIRST_DRAWS, automatic=options.draws is None)
+    return _sample(problem, run, options, title)
+
+
+def _sample(problem: Problem, run: Run, options: Options, title: str = "") -> _Outcome:
+    checkpoint = None
+    if options.checkpoint is not None:
+        from emcpy.storage.checkpoint import Checkpoint
+
+        checkpoint = Checkpoint(Path(options.checkpoint), problem, options)
+        run = checkpoint.resume(run)
+    latest = _snapshot(run)
+
+    def after_step(run: Run) -> None:
+        nonlocal latest
+        latest = _snapshot(run)
+        if checkpoint:
+            checkpoint.note(latest)
+
+    try:
+        with ExitStack() as stack:
+            if checkpoint:
+                stack.callback(checkpoint.flush)
+            shown = stack.enter_context(show_progress(options.progress, title))
+            posterior, where = problem.posterior, (options.cores, options.executor)
+            on_chains = stack.enter_context(
+                chain_workers(posterior, run.n_chains, *where, shown.advance)
+            )
+            if isinstance(run, NutsRun):
+                return _Outcome(run, complete_nuts(run, posterior, on_chains, shown, after_step))
+            if run.parts and not run.chains:
+                run.chains = on_chains(restart_chain, restarts(run), 0)
+            return _Outcome(run, complete(run, posterior, on_chains, shown, after_step))
+    except KeyboardInterrupt:
+        if not latest.parts:
+            raise
+        return _Outcome(latest, None)
+
+
+def _snapshot(run: Run) -> Run:
+    """A step replaces chains and never changes them, so the two runs can share them."""
+    return replace(run, chains=[*run.chains], parts=[*run.parts], timing=dict(run.timing))
+
+
+def _reported(problem: Problem, outcome: _Outcome, title: str = "") -> Fit:
+    result = fit_of(problem, outcome.run)
+    if outcome.diagnostics is None:
+        kept = f"{result.draws.n_draws:,} draws a chain"
+        warn(f"{title}Interrupted. The fit holds the {kept} so far, and fit.extend() adds more.")
+    else:
+        result.diagnostics = outcome.diagnostics
     if not result.converged:
-        warn(
-            ("" if name is None else f"{name}: ") + describe_failure(result.diagnostics),
-            ConvergenceWarning,
-        )
+        warn(title + describe_failure(result.diagnostics), ConvergenceWarning)
+    if np.any(diverging := result.sample_stats.get("diverging", np.zeros(0))):
+        warn(title + describe_divergences(diverging), ConvergenceWarning)
     return result

@@ -1,9 +1,11 @@
 """How to sample, as distinct from what to sample."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from numbers import Integral
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from emcpy.errors import EmcpyError, suggestion
 
@@ -30,7 +32,22 @@ class Options:
             )
         for name, least in {"seed": 0, "chains": 1, "cores": 1, "draws": 1}.items():
             count = getattr(self, name)
-            if count is not None and not (isinstance(count, Integral) and int(count) >= least):
+            if count is None and name != "chains":
+                continue
+            if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < least:
                 raise EmcpyError(
                     f"`{name}` must be a whole number of at least {least}, not {count!r}."
                 )
+            object.__setattr__(self, name, int(count))
+        if not isinstance(self.checkpoint, str | PathLike | None):
+            raise EmcpyError(f"`checkpoint` must be a path, not {self.checkpoint!r}.")
+        if self.checkpoint is not None:
+            # A worker may have another working directory.
+            object.__setattr__(self, "checkpoint", Path(self.checkpoint).expanduser().absolute())
+
+    @classmethod
+    def by_name(cls, given: Mapping[str, Any]) -> Self:
+        names = [field.name for field in fields(cls)]
+        if unknown := [name for name in given if name not in names]:
+            raise EmcpyError(f"Unknown option {unknown[0]!r}. {suggestion(unknown[0], names)}")
+        return cls(**given)

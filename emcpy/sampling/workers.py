@@ -3,15 +3,12 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
-from emcpy.errors import EmcpyError
-from emcpy.sampling.chain import Tick
+from emcpy.sampling.executors import Remote, one_blas_thread
 from emcpy.sampling.posterior import Posterior
 
 #: Runs `job(posterior, item, tick)` for each item. The last argument is the sweeps per item.
@@ -32,38 +29,22 @@ def available_cores() -> int:
     return os.cpu_count() or 1
 
 
-def as_executor(executor: Any) -> Executor:
-    """A `concurrent.futures` executor as it is, or a Dask client's."""
-    if hasattr(executor, "get_executor"):
-        return executor.get_executor(pure=False)
-    if not hasattr(executor, "submit"):
-        raise EmcpyError(
-            f"`executor` must be a concurrent.futures executor or a Dask client, not {executor!r}."
-        )
-    return executor
+def _remotely(
+    remote: Remote,
+    advance: Callable[[int], None],
+    job: Callable[..., Any],
+    items: Sequence[Any],
+    sweeps: int,
+) -> list[Any]:
+    results = {}
+    for i, result in remote.each(partial(_unwatched, job), items):
+        results[i] = result
+        advance(sweeps)
+    return [results[i] for i in range(len(items))]
 
 
-def run_all(executor: Any, calls: Sequence[Callable[[], Any]]) -> Iterator[Any]:
-    """Each call's result in order: from the executor, or from here if there is none."""
-    if executor is None:
-        yield from (call() for call in calls)
-        return
-    pool = as_executor(executor)
-    futures = [pool.submit(_without_blas_threads, call) for call in calls]
-    try:
-        yield from (future.result() for future in futures)
-    finally:
-        for future in futures:
-            future.cancel()
-
-
-def _without_blas_threads(call: Callable[[], Any]) -> Any:
-    with threadpool_limits(1):
-        return call()
-
-
-def _do_nothing() -> None:
-    pass
+def _unwatched(job: Callable[..., Any], posterior: Posterior, item: Any) -> Any:
+    return job(posterior, item, lambda: None)
 
 
 @contextmanager
@@ -76,15 +57,7 @@ def chain_workers(
 ) -> Iterator[ChainMap]:
     """A way to run a job on every chain. `advance` is told of the sweeps done."""
     if executor is not None:
-
-        def remotely(job: Callable[..., Any], items: Sequence[Any], sweeps: int) -> list[Any]:
-            results = list(
-                run_all(executor, [partial(job, posterior, item, _do_nothing) for item in items])
-            )
-            advance(sweeps * len(items))
-            return results
-
-        yield remotely
+        yield partial(_remotely, Remote(executor, posterior), advance)
         return
 
     cores, stop = cores or available_cores(), threading.Event()
@@ -97,7 +70,7 @@ def chain_workers(
         advance(1)
 
     with ExitStack() as stack:
-        stack.enter_context(threadpool_limits(1))
+        stack.enter_context(one_blas_thread())
         if n_shares > 1:
             helpers = stack.enter_context(ThreadPoolExecutor(n_chains * (n_shares - 1)))
             posterior = posterior.sharing_work(helpers, n_shares)

@@ -1,0 +1,168 @@
+"""The course of a run of nutpie's NUTS on the PyMC model.
+
+nutpie cannot carry a chain on. So each step tunes afresh from the last draws and then adds to them.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from emcpy.arrays import Floats
+from emcpy.likelihood.likelihood import Likelihood
+from emcpy.sampling.chain import Tick
+from emcpy.sampling.convergence import diagnose, shortfall
+from emcpy.sampling.draws import Draws
+from emcpy.sampling.posterior import Posterior
+from emcpy.sampling.progress import Progress
+from emcpy.sampling.restart import Restart, restarts
+from emcpy.sampling.run import Run
+from emcpy.sampling.starts import find_start
+from emcpy.sampling.workers import ChainMap
+
+MAX_DRAWS = 10_000
+_TUNING = 400
+_SETTINGS = {"adaptation": "low_rank", "target_accept": 0.9}
+_STATS = ("diverging", "energy", "logp", "n_steps", "step_size", "maxdepth_reached")
+_PYTENSOR_LOCK = Lock()
+_latest: dict[Likelihood, Any] = {}
+
+type Stats = dict[str, np.ndarray]
+
+
+@dataclass
+class NutsRun(Run):
+    stats: Stats = field(default_factory=dict)  # each [chain, draw]
+
+
+def complete_nuts(
+    run: NutsRun,
+    posterior: Posterior,
+    on_chains: ChainMap,
+    progress: Progress,
+    after_step: Callable[[Run], None],
+) -> pd.DataFrame:
+    """Carry a run on to its end, and return its diagnostics."""
+    trials = posterior.likelihood.trials
+    while True:
+        if run.n_draws < run.target:
+            _step(run, on_chains, progress)
+            after_step(run)
+        diagnostics = diagnose(run.draws, trials.sampled_pars, trials.subjects)
+        if not run.automatic or diagnostics.ok.all() or run.target >= MAX_DRAWS:
+            return diagnostics
+        # Every step pays for tuning, so it should not be a short one.
+        growth = np.clip(1.2 * shortfall(diagnostics), 1.5, 3.0)
+        run.target = min(100 * int(np.ceil(run.target * growth / 100)), MAX_DRAWS)
+
+
+def describe_divergences(diverging: np.ndarray) -> str:
+    return (
+        f"{diverging.sum():,} of {diverging.size:,} draws ended in a divergence, so NUTS may have "
+        "missed part of the posterior. That is usual where a group SD can be near zero, or at a "
+        'bound on several parameters at once. Check the results against sampler="blocked".'
+    )
+
+
+def _step(run: NutsRun, on_chains: ChainMap, progress: Progress) -> None:
+    progress.begin("Compiling the PyMC model", None)
+    on_chains(_compile, [None], 0)
+    run.timing.setdefault("started", time.time())
+    began, n_draws = time.perf_counter(), run.target - run.n_draws
+    progress.begin(f"Sampling to {run.target:,} draws a chain", run.n_chains * (_TUNING + n_draws))
+    results = on_chains(partial(_draw, n_draws), restarts(run), _TUNING + n_draws)
+    parts, stats, tuning_shares = zip(*results, strict=True)
+    new = {name: np.vstack([chain[name] for chain in stats]) for name in _STATS}
+    run.stats = {name: np.hstack([run.stats[name], new[name]]) for name in run.stats} or new
+    run.parts = [*run.parts, Draws.join(parts, axis=0)]
+    seconds, share = time.perf_counter() - began, float(np.mean(tuning_shares))
+    run.timing["warmup"] += seconds * share
+    run.timing["sampling"] += seconds * (1 - share)
+
+
+def _compiled(posterior: Posterior) -> Any:
+    """nutpie's model. That of the latest problem is kept, for its other chains and steps."""
+    import nutpie
+
+    from emcpy.sampling.pymc_model import build_model
+
+    with _PYTENSOR_LOCK:
+        if posterior.likelihood not in _latest:
+            model = build_model(posterior, find_start(posterior, np.random.default_rng(0))[0])
+            names = [name for name in ("mu", "sigma", "corr", "alpha") if name in model]
+            _latest.clear()
+            _latest[posterior.likelihood] = nutpie.compile_pymc_model(model, var_names=names)
+        return _latest[posterior.likelihood]
+
+
+def _compile(posterior: Posterior, item: None, tick: Tick) -> None:
+    _compiled(posterior)
+
+
+def _draw(
+    n_draws: int,
+    posterior: Posterior,
+    start: Restart,
+    tick: Tick,
+) -> tuple[Draws, Stats, float]:
+    """One chain's draws and statistics, and the share of its work that went into tuning."""
+    import nutpie
+
+    rng, model = np.random.default_rng(start.seed), _compiled(posterior)
+    point = _starting_point(posterior, rng, start)
+    finished = [0]
+    sampler = nutpie.sample(
+        replace(model, initial_point_func=lambda seed: point.copy()),
+        draws=n_draws,
+        tune=_TUNING,
+        chains=1,
+        seed=int(rng.integers(2**63)),
+        blocking=False,
+        progress_bar=False,
+        progress_callback=lambda chains: finished.append(chains[0].finished_draws),
+        **_SETTINGS,
+    )
+    trace = _wait(sampler, lambda: finished[-1], tick)
+    stats = {name: trace.sample_stats[name].values for name in _STATS}
+    tuning = trace.warmup_sample_stats.n_steps.values.sum()
+    mu, alpha, covariance = trace.posterior.mu.values, trace.posterior.alpha.values, None
+    if posterior.population:
+        sigma = trace.posterior.sigma.values
+        covariance = trace.posterior["corr"].values * sigma[..., :, None] * sigma[..., None, :]
+    draws = Draws(mu, covariance, alpha, posterior.likelihood.by_subject(alpha))
+    return draws, stats, tuning / (tuning + stats["n_steps"].sum())
+
+
+def _wait(sampler: Any, count: Callable[[], int], tick: Tick) -> Any:
+    """The trace. `tick` is called for each draw meanwhile, and may raise to stop the sampler."""
+    ticked = 0
+    while True:
+        try:
+            return sampler.wait(timeout=0.1)
+        except TimeoutError:
+            pass
+        try:
+            for _ in range(count() - ticked):
+                ticked += 1
+                tick()
+        except BaseException:
+            sampler.cancel()
+            raise
+
+
+def _starting_point(posterior: Posterior, rng: np.random.Generator, start: Restart) -> Floats:
+    from emcpy.sampling.pymc_model import free_values
+
+    if start.last:
+        values = start.last.mu, start.last.covariance, start.last.alpha
+    else:
+        alpha, sd = find_start(posterior, rng)
+        spread = np.minimum(alpha.std(axis=0) + 0.3 * sd, sd)
+        values = np.median(alpha, axis=0), np.diag(spread**2), alpha
+    with _PYTENSOR_LOCK:
+        return free_values(posterior, *values)

@@ -1,0 +1,1 @@
+"""Fits and checkpoints as netCDF files that hold only numbers and text."""
