@@ -17,6 +17,7 @@ type Column = pd.Categorical | Floats
 type Table = dict[str, Column]
 
 FEW_VALUES = 12
+_PUNCTUATION = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in Unicode's collation order
 
 
 def plain(level: Any) -> Level:
@@ -114,7 +115,9 @@ def sort_levels(levels: Iterable[Any]) -> list[Any]:
     def key(level: Any) -> tuple[Any, ...]:
         if not isinstance(level := plain(level), str):
             return (0, level)
-        ranked = [(c.isalpha(), c.isdigit(), "_-,;:!?/.".find(c) % 99, c) for c in level.casefold()]
+        ranked = [
+            (c.isalpha(), c.isdigit(), _PUNCTUATION.find(c) % 99, c) for c in level.casefold()
+        ]
         return (1, ranked, level.swapcase())
 
     return sorted(levels, key=key)

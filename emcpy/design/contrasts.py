@@ -30,7 +30,7 @@ def _bayes(n: int) -> Floats:
     return basis
 
 
-_CODINGS: dict[str, Callable[[int], Floats]] = {
+CODINGS: dict[str, Callable[[int], Floats]] = {
     "treatment": lambda n: np.eye(n)[:, 1:],
     "sum": lambda n: np.vstack([np.eye(n - 1), -np.ones(n - 1)]),
     "helmert": _helmert,
@@ -57,8 +57,8 @@ def contrast_matrix(contrast: Any, levels: Sequence[Any]) -> pd.DataFrame:
 def normalise(contrast: Any, factor: str) -> Contrast:
     """A contrast in any of its accepted forms, as plain data."""
     if isinstance(contrast, str):
-        if (name := contrast.lower().removeprefix("contr.")) not in _CODINGS:
-            raise DesignError(f"There is no coding {contrast!r}. {suggestion(name, _CODINGS)}")
+        if (name := contrast.lower().removeprefix("contr.")) not in CODINGS:
+            raise DesignError(f"There is no coding {contrast!r}. {suggestion(name, CODINGS)}")
         return name
     if isinstance(contrast, Mapping):
         if not contrast or not all(isinstance(text, str) for text in contrast.values()):
@@ -100,7 +100,7 @@ def code(contrast: Contrast, labels: list[str], factor: str) -> tuple[list[str],
             raise DesignError(f"{factor!r} has only the level {labels[0]!r}, so it has no effect.")
         first = 2 if contrast in ("increasing", "decreasing") else 1
         names = labels[1:] if contrast == "treatment" else _numbered(n - 1, first)
-        return names, _CODINGS[contrast](n)
+        return names, CODINGS[contrast](n)
     if "hypotheses" in contrast:
         return contrast["columns"], _invert(contrast["hypotheses"], labels, factor)
     matrix = np.array(contrast["matrix"])

@@ -105,15 +105,16 @@ def _expand(skeleton: str, text: str) -> list[tuple[int, ...]]:
 
     if not skeleton.strip():
         raise DesignError(f"{text!r} has nothing on its right. Write ~ 1 for a single value.")
+    numbers = re.findall(r"(?<![x\d])\d+", re.sub(r"\^\s*\d+", "", skeleton))
+    if set(numbers) - {"0", "1"}:
+        raise DesignError(f"In {text!r}: put arithmetic inside I(), as in I(2 * x).")
     _check_expansion(skeleton, text)
     try:
         parsed = formulaic.Formula(skeleton, _ordering="none")
-    except (formulaic.errors.FormulaicError, SyntaxError, RecursionError) as error:
+    except (formulaic.errors.FormulaicError, SyntaxError, TypeError, RecursionError) as error:
         reason = re.sub(r"`x\d+`", "a name", str(error).splitlines()[0])
         raise DesignError(f"Cannot read the formula {text!r}. {reason}") from None
     terms = [[factor.expr for factor in term.factors] for term in parsed]
-    if any(term != ["1"] and not all(name[0] == "x" for name in term) for term in terms):
-        raise DesignError(f"In {text!r}: put arithmetic inside I(), as in I(2 * x).")
     check_size("terms", len(terms), repr(text))
     numbered = [sorted(int(name[1:]) for name in term if name != "1") for term in terms]
     return list(dict.fromkeys(map(tuple, numbered)))

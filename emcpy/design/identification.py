@@ -16,13 +16,15 @@ from emcpy.graph.tape import Program
 _TOLERANCE = 1e-8
 _CHUNK = 2_000
 # A rank is the same almost everywhere, but an equation may overflow, be flat or be undefined in
-# places. So it is tried at several random points, as (scale, whether all values are positive).
-_POINTS = ((1.0, True), (1.0, False), (0.03, True), (1e-3, False), (10.0, True), (100.0, True))
+# places. So it is tried at random points, whose values span this many powers of ten around 1.
+_SPANS = (0.5,) * 4 + (2.0,) * 12 + (4.0,) * 24
 
 
 @dataclass(frozen=True)
 class _Redundancy:
     """Parameters whose effects the earlier ones can mimic, with those that mimic each."""
+
+    point: Floats
 
     aliased: dict[int, list[int]]
     unscaled: dict[int, list[int]]  # the same, once rescaling evidence counts as no effect
@@ -37,7 +39,10 @@ def check_identified(mapping: Mapping, trials: BoundTrials) -> None:
         raise DesignError("Every parameter is fixed, so there is nothing to estimate.")
     _check_within_subjects(mapping, trials)
     ids = trials.parameters.ids[trials.racing]
-    rows = Nodes(trials.parameters.graph, ids[distinct(ids.T, len(ids))[1]])
+    rows = Nodes(
+        trials.parameters.graph,
+        np.random.default_rng(0).permutation(ids[distinct(ids.T, len(ids))[1]]),
+    )
     if untouched := [n for n, used in zip(names, reached(rows), strict=False) if not used]:
         raise DesignError(
             f"No trial depends on {listing(untouched)}, as happens when a cell is empty or its "
@@ -45,6 +50,7 @@ def check_identified(mapping: Mapping, trials: BoundTrials) -> None:
         )
     found = _least_redundancy(mapping, trials, rows)
     if found.aliased:
+        value = _harmless_value(rows[:_CHUNK], found)
         causes = [
             f"{names[i]!r} cannot be told apart from {listing(names[k] for k in others)}"
             if others
@@ -54,7 +60,7 @@ def check_identified(mapping: Mapping, trials: BoundTrials) -> None:
         raise DesignError(
             f"The data cannot identify this design: {'; '.join(causes[:5])}. A cell may be empty, "
             "or two terms may say the same. Simplify the formula, or fix with "
-            f"{_constants({names[i]: 0 for i in found.aliased})}."
+            f"{_constants({names[i]: value for i in found.aliased})}."
         )
     if found.unscaled:
         fixes = {names[i]: _unit_value(mapping, names[i]) for i in found.unscaled}
@@ -113,15 +119,23 @@ def _least_redundancy(mapping: Mapping, trials: BoundTrials, rows: Nodes) -> _Re
     order = sorted(
         range(len(names)), key=lambda i: last.index(names[i]) if names[i] in last else -1
     )
-    rng, results = np.random.default_rng(0), []
-    rows = rows[rng.permutation(len(rows))]
-    for scale, is_positive in _POINTS:
-        sign = 1 if is_positive else rng.choice([-1, 1], len(names))
-        point = scale * sign * rng.uniform(0.3, 1.0, len(names))
-        results.append(_redundancy(rows, point, is_unit, order))
-        if not len(results[-1]):
-            break
-    return min(results, key=len)
+    rng, tries = np.random.default_rng(0), []
+    for i, span in enumerate(_SPANS):
+        sign = rng.choice([-1, 1], len(names)) if i % 2 else 1
+        point = sign * 10 ** rng.uniform(-span, span / 2, len(names))
+        tries.append(_redundancy(rows[:_CHUNK], point, is_unit, order))
+        if not len(tries[-1]):
+            return tries[-1]
+    return _redundancy(rows, min(tries, key=len).point, is_unit, order)
+
+
+def _harmless_value(rows: Nodes, found: _Redundancy) -> int:
+    """0, unless fixing the aliased parameters there would silence others, as in a product."""
+    point = found.point.copy()
+    point[list(found.aliased)] = 0
+    slopes = np.nan_to_num(Program(rows).jacobian(point[None]), posinf=0.0, neginf=0.0)
+    partners = [k for others in found.aliased.values() for k in others]
+    return int(not slopes[..., partners].any(axis=(0, 1)).all())
 
 
 def _redundancy(rows: Nodes, point: Floats, is_unit: Bools, order: list[int]) -> _Redundancy:
@@ -136,8 +150,8 @@ def _redundancy(rows: Nodes, point: Floats, is_unit: Bools, order: list[int]) ->
         plain, scale_free = _folded(plain, slopes), _folded(scale_free, free)
         unscaled = _dependent(scale_free, order)
         if not unscaled:
-            return _Redundancy({}, {})
-    return _Redundancy(_dependent(plain, list(range(n))), unscaled)
+            return _Redundancy(point, {}, {})
+    return _Redundancy(point, _dependent(plain, list(range(n))), unscaled)
 
 
 def _without_scale(slopes: Floats, units: Floats) -> Floats:

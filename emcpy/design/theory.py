@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from emcpy.design.contrasts import Contrast, normalise
+from emcpy.design.contrasts import CODINGS, Contrast, normalise
 from emcpy.design.discovery import unknown_column
 from emcpy.design.formulas import Equation, Formula, Statement, parse_statement
 from emcpy.errors import DesignError, suggestion
@@ -85,7 +85,7 @@ def _read_contrasts(given: Mapping[str, Any], targets: Iterable[str]) -> dict[st
 
 
 def _is_hypotheses(value: Mapping[str, Any]) -> bool:
-    return all(isinstance(text, str) for text in value.values())
+    return all(isinstance(text, str) and text not in CODINGS for text in value.values())
 
 
 def _read_constants(given: Mapping[str, Any]) -> dict[str, float]:
