@@ -13,7 +13,7 @@ from emcpy.models.kernel import DENSITY
 from emcpy.numerics.grouping import group_rows, segment_starts
 
 # A surrogate is kept only where it saves at least this share of the next finer level's points.
-_WORTHWHILE = 0.25
+_WORTHWHILE = 0.15
 
 
 def make_plan(trials: MappedTrials, surrogates: bool) -> tuple[Plan, Ints]:

@@ -28,7 +28,12 @@ class Resolution(NamedTuple):
     n_nodes: int
 
 
-RESOLUTIONS = (Resolution(0.15, 0.02, 10), Resolution(0.04, 0.005, 6), Resolution(0.01, 0.002, 4))
+RESOLUTIONS = (
+    Resolution(0.05, 0.005, 20),
+    Resolution(0.03, 0.003, 14),
+    Resolution(0.03, 0.003, 6),
+    Resolution(0.01, 0.002, 4),
+)
 
 
 def compress(points: Points, owner: Ints, resolution: Resolution) -> Points:

@@ -60,7 +60,7 @@ class Climber:
         gradient = np.nan_to_num(gradient - (alpha - self.mean[subjects]) @ self.precision)
         gradient = gradient @ coordinates.inverse
         penalty = coordinates.form_in_y(self.precision)
-        levels = np.full(len(subjects), min(1, likelihood.n_levels - 1))
+        levels = np.full(len(subjects), min(2, likelihood.n_levels - 1))
         curvature = self.posterior.curvature(subjects, alpha, levels)
         curvature = positive_part(curvature, penalty, flip=True) + penalty
         y = coordinates.to_y(alpha)

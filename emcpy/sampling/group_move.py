@@ -2,9 +2,7 @@
 
 Where the data say little about each subject, or a bound holds them all, the population and the
 subjects pin each other, and alternating between them barely moves. This move shifts every group
-mean, and stretches a few parameters' SDs, with the subjects carried along. A subject's other
-parameters follow its likelihood's ridge. All of that is linear, and the priors on it are normal:
-under Huang–Wand, `auxiliary ** -0.5` is a half-normal scale factor.
+mean, and stretches or shears the covariance, with the subjects carried along.
 """
 
 from typing import NamedTuple
@@ -13,13 +11,15 @@ import numpy as np
 
 from emcpy.arrays import Floats, Ints
 from emcpy.population.normal import GroupValues, NormalPopulation
+from emcpy.sampling.deformations import Deformation, shear, stretch
 from emcpy.sampling.posterior import Posterior, Subjects
 from emcpy.sampling.trajectory import fly, plan_trajectory
 
 
 class GroupTuning(NamedTuple):
     curvature: Floats  # [subject, parameter, parameter], of the likelihood
-    weakness: Floats  # [parameter]: how much each needs stretching
+    weakness: Floats  # [parameter]: how much each needs this move
+    ridges: Floats  # [parameter, parameter]
     step: Floats  # one number
     rate: Floats  # one number: the share of sweeps that make the move
 
@@ -27,7 +27,7 @@ class GroupTuning(NamedTuple):
 class _Frame(NamedTuple):
     """The move's variables, in units where its metric is the identity."""
 
-    to_changes: Floats  # gives the shifts, then the stretches
+    to_changes: Floats  # gives the shifts, then the deformation's variables
     to_alpha: Floats  # [subject * parameter, variable]
     prior_force: Floats  # at the start
     prior_precision: Floats
@@ -44,8 +44,8 @@ def move_group(
     """The new state, and the integrator's part of the log acceptance ratio."""
     assert posterior.population
     alpha, n = subjects.alpha, len(group.mu)
-    stretched = _choose(rng, tuning.weakness)
-    frame = _build_frame(posterior.population, tuning.curvature, stretched, group, alpha)
+    deformation = _choose(rng, posterior.population, tuning, group, alpha)
+    frame = _build_frame(posterior.population, tuning.curvature, deformation, group.mu)
     walls = _walls(posterior, frame, alpha)
     jitter, length, threshold = rng.random(3)
     size, n_steps = plan_trajectory(tuning.step[0], jitter, length)
@@ -70,52 +70,43 @@ def move_group(
         return group, subjects, -np.inf
     exact = posterior.evaluate(moved)[0]
     if np.log(threshold) < ratio + exact.sum() - subjects.log_likelihood.sum():
-        changes, stretch = frame.to_changes @ position, np.ones(n)
-        stretch[stretched] += changes[n:]
-        precision = group.precision / np.outer(stretch, stretch)
-        group = GroupValues(group.mu + changes[:n], precision, group.auxiliary / stretch**2)
+        changes = frame.to_changes @ position
+        group = deformation.apply(changes[n:])._replace(mu=group.mu + changes[:n])
         subjects = Subjects(moved, exact)
     return group, subjects, integrator_ratio
 
 
-def _choose(rng: np.random.Generator, weakness: Floats) -> Ints:
-    """A few parameters, the weak ones more often. The rest stay free to follow the ridge."""
-    count = 1 + int(rng.random() * max(2.0, len(weakness) / 3))
-    return np.argsort(rng.standard_exponential(len(weakness)) / weakness)[:count]
+def _choose(
+    rng: np.random.Generator,
+    population: NormalPopulation,
+    tuning: GroupTuning,
+    group: GroupValues,
+    alpha: Floats,
+) -> Deformation:
+    """A deformation in a few parameters, the weak ones more often."""
+    order = np.argsort(rng.standard_exponential(len(group.mu)) / tuning.weakness)
+    kind, share = rng.random(2)
+    if kind < 0.5:
+        return shear(population, group, alpha, tuning.ridges[order[0]], order[0])
+    count = 1 + int(share * max(2.0, len(order) / 3))
+    return stretch(population, group, alpha, tuning.curvature, order[:count])
 
 
 def _build_frame(
-    population: NormalPopulation,
-    curvature: Floats,
-    stretched: Ints,
-    group: GroupValues,
-    alpha: Floats,
+    population: NormalPopulation, curvature: Floats, deformation: Deformation, mu: Floats
 ) -> _Frame:
-    (n_subjects, n), k = alpha.shape, len(stretched)
-    residuals = alpha - group.mu
-    spread = residuals[:, None, stretched]
-    # Only terms that the move leaves unchanged may shape it: the stretched block is masked out.
-    others = np.ones(n)
-    others[stretched] = 0.0
-    stiffness = (curvature + group.precision) * np.outer(others, others) + np.diag(1.0 - others)
-    following = -np.linalg.solve(stiffness, curvature[:, :, stretched] * others[:, None]) * spread
-
+    n_subjects, n, k = deformation.directions.shape
     basis = np.empty((n_subjects, n, n + k))
-    basis[:, :, :n] = np.eye(n)
-    basis[:, :, n:] = following + np.eye(n)[:, stretched] * spread
+    basis[:, :, :n], basis[:, :, n:] = np.eye(n), deformation.directions
     to_alpha = basis.reshape(-1, n + k)
-
-    held = (group.precision @ following).reshape(-1, k)
-    scale_precision = 2.0 / (group.auxiliary * population.prior.group_sd_scale**2)[stretched]
-    precision, force = np.zeros((n + k, n + k)), np.empty(n + k)
-    precision[:n, :n] = population.mu_precision
-    precision[n:, n:] = following.reshape(-1, k).T @ held + np.diag(scale_precision)
-    force[:n] = population.mu_precision @ (population.prior.mean - group.mu)
-    force[n:] = -residuals.ravel() @ held - scale_precision
-
+    precision = np.zeros((n + k, n + k))
+    precision[:n, :n], precision[n:, n:] = population.mu_precision, deformation.precision
+    force = np.concatenate(
+        [population.mu_precision @ (population.prior.mean - mu), deformation.force]
+    )
     metric = precision + to_alpha.T @ (curvature @ basis).reshape(-1, n + k)
     whiten = np.linalg.inv(np.linalg.cholesky(metric)).T
-    return _Frame(whiten.copy(), to_alpha @ whiten, force @ whiten, whiten.T @ precision @ whiten)
+    return _Frame(whiten, to_alpha @ whiten, force @ whiten, whiten.T @ precision @ whiten)
 
 
 def _walls(posterior: Posterior, frame: _Frame, alpha: Floats) -> tuple[Floats, Floats, Floats]:

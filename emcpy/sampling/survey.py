@@ -8,11 +8,12 @@ from emcpy.arrays import Bools, Floats
 from emcpy.population.normal import GroupValues
 from emcpy.sampling.chain import Chain, Report
 from emcpy.sampling.climbing import Climber
+from emcpy.sampling.deformations import ridges
 from emcpy.sampling.mode_jump import find_modes
 from emcpy.sampling.posterior import Posterior, Subjects, positive_part
 
 # The mean square error that a surrogate may add to the log acceptance ratio.
-_SURROGATE_TOLERANCE = 0.03
+_SURROGATE_TOLERANCE = 0.1
 _SUBJECTS_FOR_POWER = 40
 
 
@@ -62,7 +63,7 @@ class Survey:
         level -= (error > _SURROGATE_TOLERANCE) & (level > 0)
         if len(self.surrogate_errors) > 50:
             coarser_exists = level < self.posterior.likelihood.n_levels - 1
-            level += (error < _SURROGATE_TOLERANCE / 300) & coarser_exists
+            level += (error < _SURROGATE_TOLERANCE / 1000) & coarser_exists
 
     def _loose_precision(self) -> Floats:
         return np.linalg.inv(np.linalg.inv([group.precision for group in self.groups]).mean(axis=0))
@@ -95,7 +96,10 @@ class Survey:
             unresolved = residuals.var(axis=0).mean(axis=0) / np.mean(residuals**2, axis=(0, 1))
             rate = np.clip(4 * unresolved.max() ** 2, 0.1, 1.0)
             chain.group_tuning = chain.group_tuning._replace(
-                curvature=curvature, weakness=unresolved**2 + 0.003, rate=np.array([rate])
+                curvature=curvature,
+                weakness=unresolved**2 + 0.003,
+                ridges=ridges(curvature, self._loose_precision()),
+                rate=np.array([rate]),
             )
 
     def search(self) -> None:

@@ -45,7 +45,7 @@ def start_chain(posterior: Posterior, seed: np.random.SeedSequence) -> Chain:
         spread = np.minimum(alpha.std(axis=0) + 0.3 * sd, sd)
         group = group._replace(mu=np.median(alpha, axis=0), precision=np.diag(spread**-2))
     n_subjects, n = alpha.shape
-    levels = np.full(n_subjects, min(2, likelihood.n_levels - 1))
+    levels = np.full(n_subjects, max(likelihood.n_levels - 2, 0))
     penalty = posterior.coordinates.form_in_y(group.precision)
     curvature = positive_part(posterior.curvature(likelihood.subjects, alpha, levels), penalty)
     return Chain(
@@ -59,7 +59,9 @@ def start_chain(posterior: Posterior, seed: np.random.SeedSequence) -> Chain:
             np.full(n_subjects, 0.3),
             levels,
         ),
-        GroupTuning(np.zeros((n_subjects, n, n)), np.ones(n), np.array([0.3]), np.zeros(1)),
+        GroupTuning(
+            np.zeros((n_subjects, n, n)), np.ones(n), np.eye(n), np.array([0.3]), np.zeros(1)
+        ),
         no_modes(n),
     )
 
