@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from emcpy.results import edges, summary
+from emcpy.results.evidence.estimate import marginal_likelihood
+from emcpy.results.loo import loo
 from emcpy.results.record import FitRecord
 
 
@@ -13,6 +15,8 @@ class Fit(FitRecord):
     summary = summary.summary
     floored_trials = edges.floored_trials
     at_bounds = edges.at_bounds
+    loo = loo
+    marginal_likelihood = marginal_likelihood
 
     def extend(self, draws: int | None = None, **options: Any) -> "Fit":
         """A new fit whose chains carry on from these, for `draws` more each, or twice as long.

@@ -1,0 +1,155 @@
+"""Point estimates: maximum likelihood, or maximum a posteriori."""
+
+import secrets
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from emcpy.arrays import Floats
+from emcpy.design import Design
+from emcpy.design.values import check_count
+from emcpy.errors import ConvergenceWarning, EmcpyError, listing, warn
+from emcpy.likelihood.evaluate import LOG_FLOOR
+from emcpy.likelihood.likelihood import Likelihood
+from emcpy.likelihood.trials import MappedTrials
+from emcpy.population.prior import Prior, ResolvedPrior
+from emcpy.results.optimum import Optimum
+from emcpy.sampling.climbing import Climber
+from emcpy.sampling.mode_jump import find_modes
+from emcpy.sampling.options import Options
+from emcpy.sampling.posterior import Posterior
+from emcpy.sampling.problem import Problem
+from emcpy.sampling.starts import find_start
+from emcpy.sampling.summit import Shape, Summit
+
+# Newton steps need some penalty to be defined in flat directions. The final polish has none.
+_FAINT_PRECISION = 1e-4
+_START_SD = 0.7
+# Climbs that end this close to a subject's highest are polished, and might overtake it.
+_CONTENDING = 2.0
+_SAME_HEIGHT = 0.01
+
+
+def optimize(
+    design: Design,
+    data: pd.DataFrame,
+    *,
+    prior: Prior | None = None,
+    pooled: bool = False,
+    restarts: int = 8,
+    seed: int | None = None,
+) -> Optimum:
+    """Find the values that maximise the likelihood, inside the design's bounds.
+
+    Args:
+        design: The model and its formulas.
+        data: One row per trial, with `subjects`, `R` and `rt` in seconds.
+        prior: With a prior, the posterior density on the sampled scale is maximised instead (MAP).
+            Its `mean` and `sd` apply to each subject's own values.
+        pooled: Whether all subjects share one set of values. By default each has their own.
+        restarts: The number of random starting points.
+        seed: The same seed gives the same result.
+
+    Returns:
+        The estimates, with standard errors, AIC and BIC.
+    """
+    check_count("restarts", restarts)
+    if not isinstance(pooled, bool | np.bool_):
+        raise EmcpyError(f"`pooled` must be True or False, not {pooled!r}.")
+    seed = secrets.randbits(32) if Options(seed).seed is None else seed
+    problem, trials = _pose(design, data, prior, pooled)
+    likelihood = Likelihood(trials, surrogates=True)
+    precision = np.linalg.inv(problem.prior.cov) * (prior is not None)
+    points, heights = _climb(likelihood, problem.prior, precision, restarts, seed)
+
+    values, shapes, agreeing = [], [], []
+    for s in likelihood.subjects:
+        summit = Summit(likelihood, s, problem.prior.mean, precision)
+        contenders = points[heights[:, s] >= heights[:, s].max() - _CONTENDING, s]
+        peaks, reached = map(np.array, zip(*map(summit.polish, contenders), strict=True))
+        values.append(peaks[reached.argmax()])
+        shapes.append(summit.shape(values[-1]))
+        agreeing.append(np.sum(reached > reached.max() - _SAME_HEIGHT))
+    table = _describe(likelihood, np.array(values), shapes).assign(n_agreeing=agreeing)
+    errors = np.array([shape.errors for shape in shapes])
+    method = "ML" if prior is None else "MAP"
+    result = Optimum(problem, method, bool(pooled), table, int(seed), np.array(values), errors)
+    _report(result)
+    return result
+
+
+def _pose(
+    design: Design, data: pd.DataFrame, prior: Prior | None, pooled: bool
+) -> tuple[Problem, MappedTrials]:
+    """The problem, and its trials as they are fitted."""
+    if not (pooled and isinstance(design, Design) and isinstance(prior, Prior | None)):
+        problem = Problem.checked(design, data, prior, "single")
+        return problem, problem.trials
+    # Identification is checked after pooling, which allows effects between subjects.
+    trials = design.bind(data)
+    bounds = replace(trials.bounds, subject=np.minimum(trials.bounds.subject, 0))
+    trials = replace(trials, subjects=("pooled",), subject=0 * trials.subject, bounds=bounds)
+    design.check_identified(trials)
+    resolved = (prior or Prior()).resolve(design.sampled_pars, design.removed_pars)
+    return Problem(design, data.copy(), resolved, "single"), trials
+
+
+def _climb(
+    likelihood: Likelihood, prior: ResolvedPrior, precision: Floats, restarts: int, seed: int
+) -> tuple[Floats, Floats]:
+    """Rough optima and their heights, by [restart, subject]."""
+    rng, subjects, n = np.random.default_rng(seed), likelihood.subjects, len(prior.mean)
+    posterior = Posterior(likelihood, prior, None)
+    mean = np.tile(prior.mean, (len(subjects), 1))
+    climber = Climber(posterior, mean, precision + _FAINT_PRECISION * np.eye(n))
+    peaks = []
+    for restart in range(restarts):
+        spread = _START_SD * np.minimum(prior.sd, 1.0) * (restart > 0)
+        posterior.prior = replace(prior, mean=prior.mean + spread * rng.standard_normal(n))
+        start = find_start(posterior, rng)[0]
+        peaks.append(climber.climb(subjects, start, tolerance=1e-3, max_steps=100))
+    points = np.array([peak.alpha for peak in peaks])
+    heights = np.array([peak.height for peak in peaks])
+    # No start puts the onset past the fastest responses, where a higher optimum may lie.
+    best = heights.argmax(axis=0)
+    modes, found = find_modes(climber, points[best, subjects])
+    found[modes.subject] = modes.centre[:, 0]
+    points[best, subjects] = found
+    heights[best, subjects] = climber.height(subjects, found)
+    return points, heights
+
+
+def _describe(likelihood: Likelihood, values: Floats, shapes: list[Shape]) -> pd.DataFrame:
+    trials, k = likelihood.trials, values.shape[1]
+    n, total = np.bincount(trials.subject), likelihood.by_subject(values)
+    floored = np.bincount(trials.subject, likelihood.pointwise(values) <= LOG_FLOOR)
+    columns = {
+        "n_trials": n,
+        "n_parameters": k,
+        "log_likelihood": total,
+        "AIC": 2 * k - 2 * total,
+        "BIC": k * np.log(n) - 2 * total,
+        "n_floored": floored.astype(int),
+        "at_bounds": [", ".join(shape.at_bounds) for shape in shapes],
+        # With every trial on the floor, the surface is level but this is no optimum.
+        "converged": np.array([shape.converged for shape in shapes]) & (floored < n),
+    }
+    return pd.DataFrame(columns, pd.Index(trials.subjects, name="subjects"))
+
+
+def _report(result: Optimum) -> None:
+    table = result.by_subject
+    if not result.converged:
+        warn(
+            f"The search did not reach an optimum for {listing(table.index[~table.converged])}. "
+            "Use more restarts, a prior, or a simpler design.",
+            ConvergenceWarning,
+        )
+    errors = np.reshape(result.standard_errors.to_numpy(), (len(table), -1))
+    if (loose := np.isinf(errors)).any():
+        warn(
+            f"The data do not determine {listing(np.array(result.design.sampled_pars)[loose.any(0)])}"
+            f" for {listing(table.index[loose.any(1)])}, so those estimates are arbitrary. "
+            "A prior, or a hierarchical fit, would determine them."
+        )

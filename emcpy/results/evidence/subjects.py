@@ -1,0 +1,71 @@
+"""Each subject's marginal likelihood under a fixed normal prior, where all are independent."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from emcpy.arrays import Floats
+from emcpy.population.density import log_normal
+from emcpy.results.evidence.bridge import Bridge, bridge
+from emcpy.sampling.coordinates import Coordinates
+from emcpy.sampling.posterior import Posterior
+
+
+class Normal(NamedTuple):
+    mean: Floats
+    precision: Floats
+
+
+class Proposal:
+    """A normal fitted to one subject's draws, in the coordinates that straighten their ridge."""
+
+    def __init__(self, coordinates: Coordinates, alpha: Floats) -> None:
+        self._coordinates, self._curved = coordinates, coordinates.power > 0
+        z = self._straighten(alpha)
+        self._mean, covariance = z.mean(axis=0), np.atleast_2d(np.cov(z.T))
+        self._root = np.linalg.cholesky(covariance)
+        self._precision = np.linalg.inv(covariance)
+
+    def log_density(self, alpha: Floats) -> Floats:
+        coordinates = self._coordinates
+        stretch = coordinates.to_y(alpha) @ coordinates.power
+        stretch += np.log(coordinates.power[self._curved]).sum()
+        stretch += np.linalg.slogdet(coordinates.basis)[1]
+        return log_normal(self._straighten(alpha) - self._mean, self._precision) + stretch
+
+    def draw(self, rng: np.random.Generator, n: int) -> Floats:
+        """Of `n` draws, those that stand for a value: a curved coordinate must be positive."""
+        y = self._mean + rng.standard_normal((n, len(self._mean))) @ self._root.T
+        y = y[(y[:, self._curved] > 0).all(axis=1)]
+        y[:, self._curved] = np.log(y[:, self._curved]) / self._coordinates.power[self._curved]
+        return self._coordinates.to_alpha(y)
+
+    def _straighten(self, alpha: Floats) -> Floats:
+        y = self._coordinates.to_y(alpha)
+        return np.where(self._curved, np.exp(self._coordinates.power * y), y)
+
+
+def bridge_subjects(
+    posterior: Posterior,
+    rng: np.random.Generator,
+    prior: Normal,
+    training: Floats,
+    alpha: Floats,
+    log_likelihood: Floats,
+    n_proposals: int,
+) -> list[Bridge]:
+    """Bridge each subject's draws, `alpha`, to a proposal fitted to other draws, `training`."""
+    bridges = []
+    for s in posterior.likelihood.subjects:
+        proposal = Proposal(posterior.coordinates, training[:, :, s].reshape(-1, len(prior.mean)))
+        proposed = proposal.draw(rng, n_proposals)
+        reached = posterior.likelihood.rows(np.full(len(proposed), s), proposed, bounded=True)[0]
+        at_posterior, at_proposal = (
+            np.where(np.isnan(totals), -np.inf, totals)
+            + log_normal(points - prior.mean, prior.precision)
+            - proposal.log_density(points)
+            for totals, points in [(log_likelihood[:, :, s], alpha[:, :, s]), (reached, proposed)]
+        )
+        impossible = np.full(n_proposals - len(proposed), -np.inf)
+        bridges.append(bridge(at_posterior, np.concatenate([at_proposal, impossible])))
+    return bridges
