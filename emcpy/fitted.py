@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from emcpy.results import edges, summary
+from emcpy import plots
+from emcpy.results import edges, prediction, summary
 from emcpy.results.evidence.estimate import marginal_likelihood
 from emcpy.results.loo import loo
 from emcpy.results.record import FitRecord
@@ -15,6 +16,15 @@ class Fit(FitRecord):
     summary = summary.summary
     floored_trials = edges.floored_trials
     at_bounds = edges.at_bounds
+    predict = prediction.predict
+    plot_fit = plots.plot_fit
+    plot_cdf = plots.plot_cdf
+    plot_density = plots.plot_density
+    plot_delta = plots.plot_delta
+    plot_conditional_accuracy = plots.plot_conditional_accuracy
+    plot_correlations = plots.plot_correlations
+    plot_recovery = plots.plot_recovery
+    plot_prior = plots.plot_prior
     loo = loo
     marginal_likelihood = marginal_likelihood
 

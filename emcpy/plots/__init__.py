@@ -1,0 +1,22 @@
+"""Plots of designs, priors and fits. Each returns its Matplotlib figure."""
+
+from emcpy.plots.comparison import Options
+from emcpy.plots.contrasts import plot_contrasts
+from emcpy.plots.curves import plot_cdf, plot_conditional_accuracy, plot_delta, plot_density
+from emcpy.plots.estimates import plot_correlations, plot_recovery
+from emcpy.plots.priors import plot_prior
+from emcpy.plots.summaries import fit_statistics, plot_fit
+
+__all__ = [
+    "Options",
+    "fit_statistics",
+    "plot_cdf",
+    "plot_conditional_accuracy",
+    "plot_contrasts",
+    "plot_correlations",
+    "plot_delta",
+    "plot_density",
+    "plot_fit",
+    "plot_prior",
+    "plot_recovery",
+]

@@ -1,0 +1,125 @@
+"""Plots of a posterior: correlations and recovery."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from emcpy.arrays import Floats
+from emcpy.design.values import Given, read_values
+from emcpy.errors import EmcpyError, suggestion
+from emcpy.plots import canvas
+from emcpy.plots.canvas import Axes, Figure
+from emcpy.plots.conditions import as_names
+from emcpy.plots.statistics import Interval, interval
+from emcpy.population.prior import matching
+from emcpy.results.record import FitRecord
+
+type Names = str | Sequence[str] | None
+
+_MOST_WITH_NUMBERS = 14
+
+
+def plot_correlations(fit: FitRecord, parameters: Names = None, *, prob: float = 0.95) -> Figure:
+    """Plot the posterior mean correlations between parameters, over subjects.
+
+    Args:
+        fit: A hierarchical fit.
+        parameters: Names or globs. The default is all.
+        prob: A correlation is starred if its interval of this mass excludes 0.
+    """
+    names = chosen(parameters, require_fit(fit).parameters)
+    if (corr := fit.draws.corr) is None or fit.problem.structure == "diagonal":
+        raise EmcpyError('Correlations need a fit of several subjects, with population="full".')
+    if len(names) < 2:
+        raise EmcpyError(f"A correlation needs two parameters, and there is only {names[0]!r}.")
+    index = [fit.parameters.index(name) for name in names]
+    mean, lower, upper = _posterior(corr[..., index[1:], :][..., index[:-1]], prob)
+    mean[np.triu_indices(len(mean), 1)] = np.nan
+    has_numbers = len(names) <= _MOST_WITH_NUMBERS
+    texts = np.where((lower > 0) | (upper < 0), "*", "").astype(object)
+    if has_numbers:
+        texts = np.vectorize(canvas.number)(mean, ".2f") + texts
+    cell = (0.48, 0.42) if has_numbers else (0.19, 0.19)
+    table = pd.DataFrame(mean, names[1:], names[:-1])
+    figure, ax = canvas.heat_map(table, texts, cell, limit=1.0, scale="Correlation")
+    ax.set_title(f"* {100 * prob:g}% interval excludes 0", fontsize=canvas.SMALL_SIZE, loc="right")
+    return canvas.finished(figure)
+
+
+def plot_recovery(
+    fit: FitRecord, true: Given, parameters: Names = None, *, prob: float = 0.95
+) -> Figure:
+    """Plot estimates against the values that generated the data, on the sampled scale.
+
+    Args:
+        fit: A fit to simulated data.
+        true: A DataFrame with a row per subject, as from `design.draw_subjects`, for a panel per
+            parameter. Or a dict of group means by name, for one panel.
+        parameters: Names or globs. The default is all that have a true value.
+        prob: The mass of the intervals.
+    """
+    known = require_fit(fit).parameters
+    if not isinstance(true, Mapping | pd.Series | pd.DataFrame):
+        raise EmcpyError("`true` must be a DataFrame with a row per subject, or a dict by name.")
+    given = true.columns if isinstance(true, pd.DataFrame) else list(true.keys())
+    absent = dict.fromkeys([name for name in known if name not in given], 0.0)
+    names = chosen(parameters, [name for name in known if name not in absent])
+    whole = true.assign(**absent) if isinstance(true, pd.DataFrame) else {**absent, **dict(true)}
+    values = read_values(whole, fit.design._binder.mapping)
+    if not (index := [known.index(name) for name in names]):
+        raise EmcpyError("`true` has no value for any of the fit's parameters.")
+    if values.subjects is None:
+        estimate = _posterior(fit.draws.mu[..., index], prob)
+        return _group_recovery(names, values.array[0, index], estimate, prob)
+    truth = values.of(tuple(fit.subjects))[:, index]
+    estimate = _posterior(fit.draws.alpha[..., index], prob)
+    figure, axes = canvas.panels(len(names), (2.1, 2.2))
+    for i, ax in enumerate(axes[:, 0]):
+        _subject_recovery(ax, names[i], truth[:, i], estimate.at(slice(None), i))
+    canvas.label_edges(axes[:, 0], "True value", f"Estimate, {100 * prob:g}% interval")
+    return canvas.finished(figure)
+
+
+def require_fit(fit: FitRecord) -> FitRecord:
+    if not isinstance(fit, FitRecord):
+        raise EmcpyError(f"The first argument must be a fit, not a {type(fit).__name__}.")
+    return fit
+
+
+def chosen(keys: Names, names: Sequence[str]) -> list[str]:
+    """The names that these names or globs stand for. None stands for all."""
+    found: list[str] = []
+    for key in as_names(keys):
+        if not (matches := matching(key, names)):
+            raise EmcpyError(f"{key!r} matches no parameter. {suggestion(key, names)}")
+        found += matches
+    return list(dict.fromkeys(found or names))
+
+
+def _posterior(draws: Floats, prob: float) -> Interval:
+    """The mean and central interval over chains and draws."""
+    pooled = draws.reshape(-1, *draws.shape[2:])
+    return interval(pooled, prob)._replace(centre=pooled.mean(axis=0))
+
+
+def _subject_recovery(ax: Axes, name: str, true: Floats, estimate: Interval) -> None:
+    mean, lower, upper = estimate
+    ax.vlines(true, lower, upper, color=canvas.BLUE, linewidth=0.8, alpha=0.45)
+    ax.plot(true, mean, **canvas.model_dots(canvas.BLUE))
+    ends = [min(true.min(), lower.min()), max(true.max(), upper.max())]
+    ax.plot(ends, ends, color=canvas.GREY, linewidth=0.8, zorder=0)
+    ax.set_box_aspect(1)
+    notes = [f"{np.mean((lower <= true) & (true <= upper)):.0%} covered"]
+    if len(true) > 2 and np.ptp(true) > 0:
+        notes.insert(0, f"r = {np.corrcoef(true, mean)[0, 1]:.2f}")
+    canvas.title(ax, f"{name}\n{', '.join(notes)}")
+
+
+def _group_recovery(names: list[str], true: Floats, estimate: Interval, prob: float) -> Figure:
+    figure, ax = canvas.intervals(names, estimate, "Group mean (sampled scale)", above=0.3)
+    truth = {**canvas.data_dots(canvas.ORANGE, "D"), "linestyle": "none", "mfc": "none"}
+    ax.plot(true, range(len(names)), **truth)
+    found = (f"Estimate, with {100 * prob:g}% interval", canvas.model_dots(canvas.BLUE))
+    canvas.legend(figure, [("True value", truth), found])
+    return canvas.finished(figure)

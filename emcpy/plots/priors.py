@@ -1,0 +1,116 @@
+"""What a prior implies for the model's parameters."""
+
+import numpy as np
+
+from emcpy.arrays import Floats
+from emcpy.design import Design
+from emcpy.design.values import check_count
+from emcpy.errors import EmcpyError, suggestion
+from emcpy.expressions import label
+from emcpy.graph.tape import Program
+from emcpy.plots import canvas
+from emcpy.plots.canvas import Axes, Figure
+from emcpy.plots.comparison import design_of
+from emcpy.plots.estimates import Names, chosen
+from emcpy.plots.statistics import density, interval
+from emcpy.population.prior import Prior
+from emcpy.results.cells import CellValues
+from emcpy.results.prediction import planned
+from emcpy.results.quantities import truncated_prior
+from emcpy.results.record import FitRecord
+from emcpy.sampling.problem import Problem
+
+_LEVELS = {"group": "at the group mean", "subject": "for one subject"}
+_ROW_INCHES = 0.26
+_MAX_ROWS = 200
+
+
+def plot_prior(
+    design: Design | FitRecord,
+    prior: Prior | None = None,
+    parameters: Names = None,
+    *,
+    level: str = "group",
+    n_subjects: int | None = None,
+    prob: float = 0.95,
+    draws: int = 10_000,
+    seed: int = 0,
+) -> Figure:
+    """Plot the prior of the model's parameters on their natural scale, cell by cell.
+
+    The prior is truncated by the bounds. A wide prior on a positive value is drawn on a log axis.
+
+    Args:
+        design: A design. Or a fit, to show the prior that it used.
+        prior: A design's prior, as for `emc.fit`.
+        parameters: Model parameters or quantities. The default is all that are not fixed.
+        level: "group" for the value at the group mean, or "subject" for one subject's value.
+        n_subjects: The size of the study, if it is not that of the design's data.
+        prob: The mass of the interval under each density. Its dot is the median.
+        draws: The number of draws from the prior.
+        seed: The seed for those.
+    """
+    check_count("draws", draws)
+    if level not in _LEVELS:
+        raise EmcpyError(f"There is no level {level!r}. {suggestion(level, _LEVELS)}")
+    problem = _problem(design, prior, n_subjects)
+    if level == "subject" and len(problem.trials.subjects) == 1 and isinstance(design, Design):
+        raise EmcpyError("Subjects vary only in a study of several. Give n_subjects=.")
+    grid = CellValues(problem)
+    free = [name for name, nodes in grid.nodes.items() if not nodes.is_constant.all()]
+    names = free if parameters is None else chosen(parameters, list(grid.nodes))
+    rows = {name: grid.frame.iloc[grid.rows(name)][grid.columns(name)] for name in names}
+    if (n_rows := sum(map(len, rows.values()))) > _MAX_ROWS:
+        raise EmcpyError(f"This plot would have {n_rows:,} rows. Choose fewer `parameters`.")
+    if level == "group" and problem.population is not None:
+        values = truncated_prior(problem).draw_means(draws, seed)[:, None]
+    else:
+        values = truncated_prior(problem).draw(draws, seed, subjects=[0]).alpha
+    labels = {name: [", ".join(map(label, x)) for x in rows[name].to_numpy()] for name in names}
+    width = 4.2 + max(map(canvas.text_width, labels.values()))
+    figure, axes = canvas.column([_ROW_INCHES * (len(x) + 0.5) for x in rows.values()], width)
+    for ax, (name, cells) in zip(axes, rows.items(), strict=True):
+        _ridges(ax, Program(grid.nodes[name][cells.index.to_numpy()])(values), prob)
+        canvas.name_rows(ax, labels[name])
+        ax.set_ylim(len(cells) - 0.6, -1)
+        ax.tick_params(left=False)
+        by = f", by {', '.join(cells.columns)}" * bool(len(cells.columns))
+        ax.set_xlabel(canvas.wrap(f"{name} {_LEVELS[level]}{by}", 4), fontsize=canvas.TEXT_SIZE)
+    key = f"Prior median and {100 * prob:g}% interval"
+    canvas.legend(figure, [(key, {**canvas.model_dots(canvas.BLUE), "linestyle": "-"})])
+    return canvas.finished(figure)
+
+
+def _problem(source: Design | FitRecord, prior: Prior | None, n_subjects: int | None) -> Problem:
+    """The bounds truncate the prior, and how much depends on the number of subjects."""
+    if isinstance(source, FitRecord):
+        if prior is not None or n_subjects is not None:
+            raise EmcpyError("A fit has its own prior and subjects. For others, give fit.design.")
+        return source.problem
+    design = design_of(source)
+    if design._data is not None and n_subjects is None:
+        return planned(design, design._data, prior, "full", None, None)
+    cells = design.grid().frame
+    cells = cells[[name for name in (*design.factors, *design.covariates) if name in cells]]
+    return planned(
+        design, None, prior, "full", cells.assign(n_trials=1).drop_duplicates(), n_subjects
+    )
+
+
+def _ridges(ax: Axes, values: Floats, prob: float) -> None:
+    """A density for each column, standing on its interval. Wide positive ones get a log axis."""
+    centre, lower, upper = interval(values, prob)
+    is_log = (values > 0).all() and canvas.needs_log(lower.min(), upper.max())
+    forward, back = (np.log, np.exp) if is_log else (np.positive, np.positive)
+    low, high = forward([np.nanmin(lower), np.nanmax(upper)])
+    margin = 0.15 * (high - low) or 1.0
+    for row in np.flatnonzero(upper > lower):
+        points, heights = density(forward(values[:, row]), low - margin, high + margin)
+        top = row - 0.75 * heights / heights.max(initial=1e-300)
+        ax.fill_between(back(points), row, top, color=canvas.BLUE, alpha=0.25, linewidth=0)
+    ax.hlines(range(len(centre)), lower, upper, color=canvas.BLUE, linewidth=1.2)
+    ax.plot(centre, range(len(centre)), **canvas.model_dots(canvas.BLUE))
+    limits = back([low - margin, high + margin])
+    if is_log:
+        canvas.log_axis(ax, "x", *limits)
+    ax.set_xlim(*limits)

@@ -1,0 +1,223 @@
+"""Data sets predicted from a posterior or a prior."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from emcpy.arrays import Floats, Ints
+from emcpy.design import Design
+from emcpy.design.bounds import BoundsCheck
+from emcpy.design.checks import check_frame
+from emcpy.design.columns import Factor, sort_levels
+from emcpy.design.limits import check_size
+from emcpy.design.simulation import default_subjects, lay_out_trials
+from emcpy.design.values import check_count, draw_inside
+from emcpy.errors import DataError, DesignError, EmcpyError, listing, suggestion
+from emcpy.likelihood.trials import MappedTrials
+from emcpy.population.prior import Prior
+from emcpy.population.truncated import Seed
+from emcpy.results.quantities import truncated_prior
+from emcpy.results.record import FitRecord
+from emcpy.sampling.draws import Draws
+from emcpy.sampling.problem import POPULATIONS, Problem
+
+DRAW = "draw"
+OUTCOMES = ["R", "rt"]
+
+#: Each data set's response times and response indices, in the order of the trials.
+type Outcomes = Iterator[tuple[Floats, Ints]]
+
+
+def predict(
+    fit: FitRecord,
+    draws: int = 100,
+    seed: Seed = None,
+    *,
+    data: pd.DataFrame | None = None,
+    new_subjects: bool = False,
+) -> pd.DataFrame:
+    """Simulate data sets from the posterior, each with the values of one draw.
+
+    Args:
+        fit: The fit.
+        draws: The number of data sets. Their posterior draws are spread evenly over the chains.
+        seed: Makes the result repeatable.
+        data: Trials to predict, in place of the fitted ones. They need no `R` or `rt`.
+        new_subjects: Whether each data set's subjects are drawn afresh from the population.
+            Otherwise each keeps their own posterior, so all must be in the fit.
+
+    Returns:
+        For each `draw` from 0, every trial in its input order, with predicted `R` and `rt`.
+        Other columns are copied, text as categoricals, but one that held accuracy is recomputed.
+    """
+    trials = _with_subjects(fit.data if data is None else data, new_subjects)
+    outcomes = posterior_outcomes(fit, trials, draws, seed, new_subjects)
+    return _tidy(fit.design, trials, draws, outcomes)
+
+
+def prior_predict(
+    design: Design,
+    data: pd.DataFrame | None = None,
+    *,
+    prior: Prior | None = None,
+    n_trials: int | pd.DataFrame | None = None,
+    n_subjects: int | None = None,
+    population: str = "full",
+    draws: int = 100,
+    seed: Seed = None,
+) -> pd.DataFrame:
+    """Simulate data sets from the prior, within the design's bounds.
+
+    Each data set has its own group means, covariance and subjects.
+
+    Args:
+        design: The model and its formulas.
+        data: Trials to predict. They need no `R` or `rt`.
+        prior: As for `emc.fit`.
+        n_trials: In place of `data`, the trials per subject and cell, as for `design.simulate`.
+        n_subjects: The number of subjects for `n_trials`. The default is one, or those in `factors`.
+        population: As for `emc.fit`. One subject has no population, as in a fit.
+        draws: The number of data sets.
+        seed: Makes the result repeatable.
+
+    Returns:
+        Trials with a `draw` column, as from `fit.predict`.
+    """
+    plan = planned(design, data, prior, population, n_trials, n_subjects)
+    _check_draws(draws, plan.data)
+    simulator, rng = design.simulator(plan.data), np.random.default_rng(seed)
+    alpha = truncated_prior(plan).draw(draws, rng).alpha
+    return _tidy(design, plan.data, draws, (simulator.draw(values, rng) for values in alpha))
+
+
+class Plan(Problem):
+    """A problem whose trials have no outcomes yet."""
+
+    @cached_property
+    def trials(self) -> MappedTrials:
+        return self.design.simulator(self.data).trials
+
+
+def planned(
+    design: Design,
+    data: pd.DataFrame | None,
+    prior: Prior | None,
+    population: str,
+    n_trials: int | pd.DataFrame | None,
+    n_subjects: int | None,
+) -> Plan:
+    """The plan that the arguments of `prior_predict` describe."""
+    if not isinstance(design, Design) or not isinstance(prior, Prior | None):
+        raise DesignError("The first argument must be an emc.Design, and `prior` an emc.Prior.")
+    if population not in POPULATIONS:
+        hint = suggestion(population, POPULATIONS)
+        raise DesignError(f"Unknown population {population!r}. {hint}")
+    if (data is None) == (n_trials is None) or not (data is None or n_subjects is None):
+        raise DesignError("Give either data=, or else n_trials= and optionally n_subjects=.")
+    if data is None:
+        data = lay_out_trials(design._binder, n_trials, _numbered(design, n_subjects))
+    resolved = (prior or Prior()).resolve(design.sampled_pars, design.removed_pars)
+    return Plan(design, _with_subjects(data, is_new=True), resolved, population)
+
+
+def posterior_outcomes(
+    fit: FitRecord, trials: pd.DataFrame, draws: int, seed: Seed, new_subjects: bool = False
+) -> Outcomes:
+    """One data set at a time, so that a caller need not hold them all."""
+    _check_draws(draws, trials)
+    simulator, rng = fit.design.simulator(trials), np.random.default_rng(seed)
+    chosen, subjects = fit.draws.spaced(draws), simulator.trials.subjects
+    if new_subjects:
+        alpha = _new_subjects(fit.design, trials, chosen, len(subjects), rng)
+    else:
+        alpha = _fitted_subjects(fit, simulator.trials, chosen)
+    return (simulator.draw(values, rng) for values in alpha)
+
+
+def _fitted_subjects(fit: FitRecord, trials: MappedTrials, draws: Draws) -> Floats:
+    position = {subject: i for i, subject in enumerate(fit.subjects)}
+    if absent := [subject for subject in trials.subjects if subject not in position]:
+        raise DataError(
+            f"The fit has no subject {listing(absent)}. {suggestion(absent[0], position)} "
+            "To draw new people from the population, use fit.predict(new_subjects=True)."
+        )
+    alpha = draws.alpha[0][:, [position[subject] for subject in trials.subjects]]
+    bounds = BoundsCheck(trials.bounds, len(trials.subjects))
+    try:
+        for values in alpha:
+            bounds.require(values, trials.subjects)
+    except DesignError as error:
+        raise DataError(
+            f"The posterior does not extend to these trials' covariates. {error}"
+        ) from None
+    return alpha
+
+
+def _new_subjects(
+    design: Design, trials: pd.DataFrame, draws: Draws, n: int, rng: np.random.Generator
+) -> Floats:
+    if draws.covariance is None:
+        raise EmcpyError(
+            "New subjects come from a population, and this fit has none: it is of one subject, "
+            'or used population="single".'
+        )
+    bounds = BoundsCheck(design._binder.all_bounds(trials), 1)
+    groups = zip(draws.mu[0], np.linalg.cholesky(draws.covariance[0]).mT, strict=True)
+    return np.array([draw_inside(mu, root, n, bounds, rng) for mu, root in groups])
+
+
+def _numbered(design: Design, n_subjects: int | None) -> pd.Index:
+    if n_subjects is None:
+        return default_subjects(design._binder)
+    check_count("n_subjects", n_subjects)
+    return pd.Index([str(i + 1) for i in range(n_subjects)])
+
+
+def _with_subjects(trials: pd.DataFrame, is_new: bool) -> pd.DataFrame:
+    """Trials that name no subject are those of one new person."""
+    check_frame(trials)
+    return trials.assign(subjects="1") if is_new and "subjects" not in trials else trials
+
+
+def _check_draws(draws: int, trials: pd.DataFrame) -> None:
+    check_count("draws", draws)
+    check_size("simulated trials", draws * len(trials), "The prediction", "Use fewer draws.")
+
+
+def _tidy(design: Design, trials: pd.DataFrame, draws: int, outcomes: Outcomes) -> pd.DataFrame:
+    if DRAW in (*design.factors, *design.covariates):
+        raise DataError(f"The design reads a column {DRAW!r}, which predictions need. Rename it.")
+    rt, response = np.empty((draws, len(trials))), np.empty((draws, len(trials)), np.int8)
+    for i, outcome in enumerate(outcomes):
+        rt[i], response[i] = outcome
+    rows = np.tile(np.arange(len(trials)), draws)
+    new = {"R": Factor(design.responses).column(response.ravel()), "rt": rt.ravel()}
+    for name in _accuracy_columns(design, trials):
+        correct = design.matches(trials)[rows, response.ravel()] & (response.ravel() >= 0)
+        new[name] = pd.Series(correct).astype(trials[name].dtype).array
+    columns = {DRAW: np.repeat(np.arange(draws), len(trials))}
+    for name in trials.columns.drop(DRAW, errors="ignore"):
+        columns[name] = new[name] if name in new else _compact(trials[name]).take(rows)
+    return pd.DataFrame(columns | new, copy=False)
+
+
+def _accuracy_columns(design: Design, trials: pd.DataFrame) -> list[str]:
+    """Copied into a prediction, the observed accuracy would pass for a perfect fit."""
+    if not design.has_match or "R" not in trials:
+        return []
+    responded = trials["R"].notna().to_numpy()
+    correct = design.accuracy(trials).to_numpy()[responded]
+    if correct.all() or not correct.any():
+        return []
+    read = [*design.factors, *design.covariates, "subjects", DRAW, *OUTCOMES]
+    numbers = trials.select_dtypes(["number", "bool"]).drop(columns=read, errors="ignore")
+    return [name for name, x in numbers[responded].astype(float).items() if (x == correct).all()]
+
+
+def _compact(column: pd.Series) -> pd.api.extensions.ExtensionArray:
+    """Text as a categorical, which takes a byte a row, with levels in the order a design infers."""
+    if pd.api.types.infer_dtype(column) == "string":
+        return pd.Categorical(column, sort_levels(column.dropna().unique()))
+    return column.array
