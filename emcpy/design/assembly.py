@@ -134,7 +134,8 @@ def _transforms(
 
 
 def _pre_transforms(mapping: Mapping) -> dict[str, Transform]:
-    given, transforms = mapping.theory.pre_transform, {}
+    given = mapping.theory.pre_transform
+    transforms: dict[str, Transform] = {}
     # Exact names go last, and so win over globs.
     for key in sorted(given, key=lambda key: key in mapping.coefficients):
         names = matching(key, mapping.coefficients)

@@ -72,7 +72,7 @@ def normalise(contrast: Any, factor: str) -> Contrast:
     try:
         matrix = np.asarray(contrast, float).reshape(len(contrast), -1)
     except (TypeError, ValueError):
-        matrix = np.empty(0)
+        matrix = np.empty((0, 0))
     if not matrix.size or not np.isfinite(matrix).all():
         raise DesignError(f"The contrast for {factor!r} must be a matrix of finite numbers.")
     stored = {"matrix": matrix.tolist(), "columns": _numbered(matrix.shape[1])}

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from emcpy.arrays import Bools
+from emcpy.arrays import Bools, Floats
 from emcpy.design import display, editing, storage
 from emcpy.design.assembly import Learnt, assemble, check_arguments
 from emcpy.design.binding import Binder, BoundTrials, Grid
@@ -24,6 +24,7 @@ from emcpy.design.transforms import Transform
 from emcpy.design.values import DEFAULT_SD, Given, check_count, draw_inside, read_values, spread
 from emcpy.errors import DesignError
 from emcpy.likelihood.likelihood import Likelihood
+from emcpy.likelihood.trials import MappedTrials
 from emcpy.models.base import Model
 
 type Seed = int | np.random.Generator | None
@@ -327,7 +328,7 @@ class Design:
         model, theory, layout, learnt = storage.restore(stored, model)
         return object.__new__(cls)._build(model, theory, layout, None, learnt)
 
-    def _allowed(self, values: Given, trials: BoundTrials) -> np.ndarray:
+    def _allowed(self, values: Given, trials: MappedTrials) -> Floats:
         given = read_values(values, self._binder.mapping)
         array = given.of(trials.subjects)
         whose = None if given.subjects is None else trials.subjects

@@ -105,6 +105,8 @@ def including(layout: Layout, names: Iterable[str], data: pd.DataFrame | None) -
             columns[name] = kind = infer_kind(name, data[name], as_factor=name == "RACE")
             if isinstance(kind, Factor):
                 check_spelling(name, kind.labels, "list the levels in levels=")
+    if len(columns) == len(layout.columns):
+        return layout
     order = [name for name in available(layout, data) if name in columns]
     return replace(layout, columns={name: columns[name] for name in order})
 

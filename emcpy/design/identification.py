@@ -1,6 +1,7 @@
 """Finds parameters that no amount of such data could estimate, before any time goes on sampling."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -88,7 +89,7 @@ def _check_within_subjects(mapping: Mapping, trials: BoundTrials) -> None:
     racing = trials.cells.racing
     for matrix in mapping.matrices.values():
         for name in matrix.inputs if set(matrix.names) & set(trials.sampled_pars) else ():
-            column = trials.cells.table[name]
+            column: Any = trials.cells.table[name]
             is_factor = isinstance(column, pd.Categorical)
             values = np.reshape(column.codes if is_factor else column, racing.shape)
             low = values.min(axis=1, where=racing, initial=values.max())

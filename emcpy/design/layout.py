@@ -158,7 +158,8 @@ class Layout:
                 raise DataError(f"The function {name.strip('`')!r} has no value where {place}.")
             usable &= ~undefined
         if strict and not usable.all():
-            raise DataError(f"No accumulator races where {describe_row(trials, usable.argmin())}.")
+            place = describe_row(trials, int(usable.argmin()))
+            raise DataError(f"No accumulator races where {place}.")
         table.pop(ACTIVE, None)
         return Cells(table, racing) if usable.all() else Cells(table, racing)[usable]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from emcpy.design.layout import Cells
 from emcpy.design.matrices import Matrix
 from emcpy.design.theory import Theory, computing_order
 from emcpy.design.transforms import Transform
-from emcpy.expressions import as_numbers
+from emcpy.expressions import FUNCTIONS, as_numbers
 from emcpy.graph.nodes import Graph, Nodes, where
 from emcpy.models.base import Parameter
 
@@ -179,10 +180,10 @@ class Mapping:
         return value[group]
 
 
-def _weighted_sum(graph: Graph, offset: Any, terms: list[tuple[Ints, Any, Nodes]]) -> Nodes:
+def _weighted_sum(graph: Graph, offset: Any, terms: Sequence[tuple[Ints, Any, Nodes]]) -> Nodes:
     total = graph.nodes(offset).ids
     started, finite = offset != 0, np.isfinite(offset)
-    # Terms with few values go first, so that rows share their partial sums.
+    # Covariates, whose weights take many values, go last, so that rows share their partial sums.
     for rows, weights, coefficient in sorted(terms, key=lambda term: len(set(term[1][:99])) > 9):
         first, later = ~started[rows], started[rows] & finite[rows]
         total[rows[later]] = graph.append(
@@ -209,9 +210,7 @@ def _across_accumulators(graph: Graph, racing: Bools, row: Ints) -> dict[str, Ca
 
     def softmax(x: Any) -> Nodes:
         parts = by_accumulator(x)
-        largest = parts[:, 0]
-        for k in range(1, racing.shape[1]):
-            largest = np.maximum(largest, parts[:, k])
+        largest = reduce(FUNCTIONS["maximum"], [parts[:, k] for k in range(racing.shape[1])])
         weight = np.exp(parts[racing] - largest[cell])
         return weight / total(weight)
 

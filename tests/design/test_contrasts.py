@@ -79,7 +79,7 @@ def test_a_contrast_indexed_by_several_factors(lba):
     design = lba("v ~ 0 + theory", contrasts={"v": {"theory": matrix}})
     cells = rates(design, {"v_theorybase": 10, "v_theorygain": 1})
     assert cells.groupby(["lM", "E"]).v.first()[rows].tolist() == [11, 10, 8, 13]
-    with pytest.raises(emc.DesignError, match="E=accuracy.*lM=TRUE.*no such row"):
+    with pytest.raises(emc.DesignError, match=r"E=accuracy.*lM=TRUE.*no such row"):
         lba("v ~ 0 + theory", contrasts={"v": {"theory": matrix.iloc[:3]}})
 
 

@@ -71,6 +71,7 @@ def test_a_design_with_lambdas_travels(lba, trials, values_for, travel):
         functions={"y": lambda d: np.sqrt(d.x) * (d.lR == "left"), "side": is_right},
         contrasts={"E": {"slowing": "accuracy - speed"}},
         constants={"A": -np.inf},
+        levels={"S": ["right", "left"]},
         bounds={"t0": (0.1, np.inf)},
     ).without("B_E*")
     loaded, values = travel(design), values_for(design)

@@ -73,7 +73,7 @@ def test_drawn_subjects_have_the_population_asked_for(lnr):
 def test_drawn_subjects_are_truncated_at_the_bounds(lnr):
     t0 = lnr.draw_subjects(VALUES | {"t0": np.log(0.05)}, n=2000, seed=1).t0
     assert stats.kstest(t0, stats.halfnorm(np.log(0.05), 0.2).cdf).pvalue > 1e-3
-    with pytest.raises(emc.DesignError, match="Hardly any draws.*t0"):
+    with pytest.raises(emc.DesignError, match=r"Hardly any draws.*t0"):
         lnr.draw_subjects(VALUES | {"t0": -9}, n=2)
 
 
