@@ -6,6 +6,7 @@ from typing import NamedTuple
 from emcpy.arrays import Floats, Ints
 from emcpy.graph.tape import Slots, Tape, forward, reverse
 from emcpy.likelihood.runs import Runs
+from emcpy.likelihood.winning import Contests, Workspace, pass_back, settle
 from emcpy.models.race import MAX_DEPTH, Track, run_race
 from emcpy.numerics.elementary import exp, log
 from emcpy.numerics.jit import compiled, inline, internal
@@ -33,6 +34,7 @@ class Plan(NamedTuple):
     runs: Runs
     trial_list: Ints  # [level, subject]: which list of runs holds the trials; level 0 is EXACT
     probe_list: Ints  # [subject]
+    contests: Contests
     mixed: bool
 
 
@@ -43,6 +45,7 @@ class Scratch(NamedTuple):
     track: Track
     pull: Floats  # [depth, lane]: the derivative of the result by each log value of a run
     lanes: Floats  # [lane]
+    workspace: Workspace
 
 
 @compiled
@@ -93,6 +96,8 @@ def evaluate(
         return -math.inf
     if late < stop:
         _probe(plan, scratch, subject, False)
+        track, workspace = scratch.track, scratch.workspace
+        settle(plan.kernel, plan.contests, subject, gradient, slots.value, track, workspace)
         forward(tape, subject, late, stop, slots)
     total = 0.0
     trials = plan.trial_list[level, subject]
@@ -105,6 +110,7 @@ def evaluate(
         if late < stop:
             reverse(tape, subject, late, stop, slots)
             _probe(plan, scratch, subject, True)
+            pass_back(plan.contests, subject, slots.adjoint, scratch.workspace)
         reverse(tape, subject, n_parameters, late, slots)
     return total
 
@@ -193,7 +199,8 @@ def _probe(plan: Plan, scratch: Scratch, subject: int, in_reverse: bool) -> None
             _scatter(runs, scratch, run)
         else:
             store(scratch.lanes, 0, value)
-            for lane in range(LANES):
+            # Spare lanes share the first lane's slot, so it writes last.
+            for lane in range(LANES - 1, -1, -1):
                 scratch.slots.value[runs.link_slot[run, 0, lane]] = scratch.lanes[lane]
 
 

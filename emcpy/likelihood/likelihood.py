@@ -11,6 +11,7 @@ from emcpy.graph.tape import new_slots
 from emcpy.likelihood.evaluate import EXACT, Plan, Scratch, evaluate_many
 from emcpy.likelihood.planning import make_plan
 from emcpy.likelihood.trials import MappedTrials
+from emcpy.likelihood.winning import new_workspace
 from emcpy.models.race import MAX_DEPTH, new_track
 from emcpy.numerics.simd import LANES
 
@@ -45,9 +46,9 @@ class Likelihood:
 
     def new_scratch(self) -> Scratch:
         track = new_track(*self.trials.parameters.shape[1:])
-        return Scratch(
-            new_slots(self.plan.tape), track, np.zeros(MAX_DEPTH * LANES), np.zeros(LANES)
-        )
+        pull, lanes = np.zeros(MAX_DEPTH * LANES), np.zeros(LANES)
+        workspace = new_workspace(self.plan.contests)
+        return Scratch(new_slots(self.plan.tape), track, pull, lanes, workspace)
 
     def by_subject(self, values: ArrayLike, bounded: bool = False) -> Floats:
         """[..., subject]. If `bounded`, values outside the bounds give -inf."""

@@ -1,19 +1,30 @@
 """From mapped trials to the arrays that compiled code evaluates."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from emcpy.arrays import Bools, Ints
+from emcpy.arrays import Bools, Floats, Ints
 from emcpy.graph.operations import INPUT
 from emcpy.graph.tape import record
 from emcpy.likelihood.evaluate import Limits, Plan
 from emcpy.likelihood.runs import Groups, pack
 from emcpy.likelihood.surrogate import RESOLUTIONS, Points, compress
-from emcpy.likelihood.trials import EVERY_SUBJECT, NO_RESPONSE, Bounds, MappedTrials
-from emcpy.models.kernel import DENSITY
+from emcpy.likelihood.trials import ANY_RESPONSE, EVERY_SUBJECT, NO_RESPONSE, Bounds, MappedTrials
+from emcpy.likelihood.winning import Contests
+from emcpy.models.kernel import DENSITY, SURVIVOR
 from emcpy.numerics.grouping import group_rows, segment_starts
 
 # A surrogate is kept only where it saves at least this share of the next finer level's points.
 _WORTHWHILE = 0.15
+
+
+class _Windows(NamedTuple):
+    """What each probe's group covers, and whether it takes an integral rather than a survivor."""
+
+    low: Floats
+    high: Floats
+    is_contest: Bools
 
 
 def make_plan(trials: MappedTrials, surrogates: bool) -> tuple[Plan, Ints]:
@@ -21,7 +32,7 @@ def make_plan(trials: MappedTrials, surrogates: bool) -> tuple[Plan, Ints]:
     n_subjects = len(trials.subjects)
     groups, trial_group = _group_trials(trials)
     exact, trial_point = _merge_ties(trial_group, trials)
-    probes, probe_points = _group_probes(trials, groups)
+    probes, windows = _group_probes(trials, groups)
     bound, bound_subject = bounds_by_subject(trials.bounds, n_subjects)
 
     # Until here, "slots" have been node ids.
@@ -38,8 +49,12 @@ def make_plan(trials: MappedTrials, surrogates: bool) -> tuple[Plan, Ints]:
     probes = probes._replace(parameter_slot=rest[2], link_slot=rest[3])
 
     levels, trial_list = _levels(exact, groups.owner, n_subjects, surrogates)
-    lists = [*((groups, points) for points in levels), (probes, probe_points)]
-    runs, place = pack(*_stack(lists, n_subjects), len(lists) * n_subjects)
+    tails = np.flatnonzero(~windows.is_contest)
+    tail_points = Points(tails, windows.low[tails], np.ones(len(tails)))
+    lists = [*((groups, points) for points in levels), (probes, tail_points)]
+    # Races cost the same for any time, and most for one outside their range.
+    idle = not trials.model.is_race
+    runs, place = pack(*_stack(lists, n_subjects), len(lists) * n_subjects, idle)
     limits = Limits(
         np.searchsorted(bound_subject, np.arange(n_subjects + 1)),
         bound_slot,
@@ -47,8 +62,9 @@ def make_plan(trials: MappedTrials, surrogates: bool) -> tuple[Plan, Ints]:
         np.asarray(trials.bounds.upper, float)[bound],
     )
     probe_list = len(levels) * n_subjects + np.arange(n_subjects)
-    mixed = trials.mixture is not None
-    plan = Plan(trials.model.kernel.address, tape, limits, runs, trial_list, probe_list, mixed)
+    contests, mixed = _contests(trials, probes, windows), trials.mixture is not None
+    kernel = trials.model.kernel.address
+    plan = Plan(kernel, tape, limits, runs, trial_list, probe_list, contests, mixed)
     return plan, place[trial_point]
 
 
@@ -78,14 +94,16 @@ def _winner_first(ids: Ints, racing: Bools, response: Ints, is_race: bool) -> tu
 def _group_trials(trials: MappedTrials) -> tuple[Groups, Ints]:
     """Trials that differ only in RT form a group, even across cells with equal parameters."""
     links = np.zeros((len(trials.rt), 2), np.int64)
+    timed_response = trials.response
     if trials.mixture:
         links = np.column_stack([trials.mixture.share.ids, trials.mixture.extra.ids])
-    outcome, example = group_rows([trials.cell, trials.response, *links.T])
+        timed_response = np.where(np.isnan(trials.rt), NO_RESPONSE, trials.response)
+    outcome, example = group_rows([trials.cell, timed_response, *links.T])
     cell = trials.cell[example]
     ids, n_racing, response = _winner_first(
         trials.parameters.ids[cell],
         trials.racing[cell],
-        trials.response[example],
+        timed_response[example],
         trials.model.is_race,
     )
     links = links[example]
@@ -114,26 +132,37 @@ def _merge_ties(group: Ints, trials: MappedTrials) -> tuple[Points, Ints]:
     return Points(group[order[starts]], trials.rt[order[starts]], counts.astype(float)), point
 
 
-def _group_probes(trials: MappedTrials, groups: Groups) -> tuple[Groups, Points]:
+def _group_probes(trials: MappedTrials, groups: Groups) -> tuple[Groups, _Windows]:
     """One group for each probe that a subject's trials depend on."""
     probes = trials.mixture and trials.mixture.probes
     if probes is None:
-        nothing = Points(np.zeros(0, np.int64), np.zeros(0), np.zeros(0))
+        nothing = _Windows(np.zeros(0), np.zeros(0), np.zeros(0, bool))
         return Groups(*(column[:0] for column in groups)), nothing
     graph, n_subjects = trials.parameters.graph, len(trials.subjects)
     tape, _ = record(graph, groups.link_slot.ravel(), np.repeat(groups.owner, 2), n_subjects)
     inputs = np.flatnonzero(tape.operation == INPUT)
     owner = np.searchsorted(tape.start, inputs, side="right") - 1
     probe = np.searchsorted(probes.nodes.ids, tape.number[inputs])
-    ids, n_racing, response = _winner_first(
-        probes.parameters.ids[probe],
-        probes.racing[probe],
-        probes.response[probe],
-        trials.model.is_race,
-    )
+    cell, asked, is_race = probes.cell[probe], probes.response[probe], trials.model.is_race
+    racing = trials.racing[cell]
+    first = np.where(asked == ANY_RESPONSE, racing.argmax(axis=1), asked)
+    ids, n_racing, response = _winner_first(trials.parameters.ids[cell], racing, first, is_race)
     links = np.repeat(probes.nodes.ids[probe], 2).reshape(-1, 2)
-    points = Points(np.arange(len(probe)), probes.time[probe], np.ones(len(probe)))
-    return Groups(owner, probes.query[probe], n_racing, response, ids, links), points
+    windows = _Windows(probes.low[probe], probes.high[probe], is_race & (asked != ANY_RESPONSE))
+    return Groups(owner, np.full(len(probe), SURVIVOR), n_racing, response, ids, links), windows
+
+
+def _contests(trials: MappedTrials, probes: Groups, windows: _Windows) -> Contests:
+    rows = windows.is_contest
+    return Contests(
+        np.searchsorted(probes.owner[rows], np.arange(len(trials.subjects) + 1)),
+        windows.low[rows],
+        windows.high[rows],
+        probes.n_racing[rows].astype(np.int64),
+        np.ascontiguousarray(probes.parameter_slot[rows], np.int64),
+        probes.link_slot[rows, 0].astype(np.int64),
+        trials.model.parameter_names.index("t0"),
+    )
 
 
 def _levels(

@@ -36,8 +36,11 @@ class Runs(NamedTuple):
     weight: Floats
 
 
-def pack(groups: Groups, points: Points, n_owners: int) -> tuple[Runs, Ints]:
-    """Lay the points out in runs, and give each point's place in `Runs.time`."""
+def pack(groups: Groups, points: Points, n_owners: int, idle: bool) -> tuple[Runs, Ints]:
+    """Lay the points out in runs, and give each point's place in `Runs.time`.
+
+    With `idle`, spare places get an infinite time, for kernels that then skip them.
+    """
     group, first_point, length = _cut_into_lanes(groups, points, n_owners)
     kind = [groups.owner[group], groups.query[group], groups.n_racing[group]]
     # Lanes of like length share a run, which is as deep as its longest.
@@ -53,6 +56,8 @@ def pack(groups: Groups, points: Points, n_owners: int) -> tuple[Runs, Ints]:
     occupant = np.repeat(leaders, LANES).reshape(-1, LANES)
     occupant[run, lane] = np.arange(len(group))
     time = np.repeat(points.time[first_point[occupant]], length[leaders], axis=0).ravel()
+    if idle:
+        time[:] = np.inf
     depth = positions_within(length)
     place = np.empty(len(points.time), np.int64)
     place[np.repeat(first_point, length) + depth] = (

@@ -7,6 +7,7 @@ from emcpy.graph.nodes import Nodes
 from emcpy.models.base import Model
 
 NO_RESPONSE = -1
+ANY_RESPONSE = -2
 EVERY_SUBJECT = -1
 
 
@@ -26,19 +27,21 @@ class Bounds:
 
 @dataclass(frozen=True)
 class Probes:
-    """Densities and survivors that the kernel computes for the graph to use."""
+    """Probabilities of a response from `low` to `high`, which the likelihood gives the graph.
+
+    Only one accumulator's win may have a finite `high`, and only a race has ANY_RESPONSE.
+    """
 
     nodes: Nodes  # [probe], from `Graph.inputs`, in ascending order
-    query: Ints  # [probe], what to ask the accumulator of `response`; the rest give survivors
-    time: Floats  # [probe]
-    response: Ints  # [probe]
-    parameters: Nodes  # [probe, accumulator, model parameter]
-    racing: Bools  # [probe, accumulator]
+    cell: Ints
+    response: Ints  # an index, or ANY_RESPONSE
+    low: Floats
+    high: Floats
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """A trial's likelihood as `share * density + extra`. A trial with no response has no density."""
+    """A trial's likelihood as `share * density + extra`. A trial with no RT has no density."""
 
     share: Nodes  # [trial]
     extra: Nodes  # [trial]
@@ -55,7 +58,7 @@ class MappedTrials:
     subject: Ints  # [trial], an index into `subjects`
     cell: Ints  # [trial]
     response: Ints  # [trial], an index into the design's responses, or NO_RESPONSE
-    rt: Floats  # [trial], NaN without a response
+    rt: Floats  # [trial], NaN without a response, or if its time is not known
     parameters: Nodes  # [cell, accumulator, model parameter]; one accumulator unless a race
     racing: Bools  # [cell, accumulator]
     bounds: Bounds
