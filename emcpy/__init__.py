@@ -17,6 +17,8 @@ _HOMES = {
     "Design": "design",
     "Prior": "population.prior",
     "Fit": "fitted",
+    "Credible": "results.credible",
+    "Hypothesis": "results.hypothesis",
     "fit": "fitting",
     "fit_many": "fitting",
     "compare": "results.comparison",
@@ -33,7 +35,7 @@ _HOMES = {
     "EmcpyError": "errors",
     "EmcpyWarning": "errors",
 }
-_SUBMODULES = ("datasets", "plots")
+_SUBMODULES = ("datasets", "plots", "theories")
 
 __all__ = sorted([*_HOMES, *_SUBMODULES])
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from emcpy import plots
-from emcpy.results import edges, prediction, summary
+from emcpy.results import credible, edges, hypothesis, mapped, overview, prediction, report, summary
 from emcpy.results.evidence.estimate import marginal_likelihood
 from emcpy.results.loo import loo
 from emcpy.results.record import FitRecord
@@ -13,7 +13,16 @@ from emcpy.results.record import FitRecord
 class Fit(FitRecord):
     """The result of `emc.fit`."""
 
+    __repr__ = overview.as_text
+    _repr_html_ = overview.as_html
+    tidy_draws = summary.tidy_draws
     summary = summary.summary
+    mapped_pars = mapped.mapped_pars
+    credible = credible.credible
+    hypothesis = hypothesis.hypothesis
+    table = report.table
+    methods = report.methods
+    as_prior = report.as_prior
     floored_trials = edges.floored_trials
     at_bounds = edges.at_bounds
     predict = prediction.predict
@@ -25,6 +34,8 @@ class Fit(FitRecord):
     plot_correlations = plots.plot_correlations
     plot_recovery = plots.plot_recovery
     plot_prior = plots.plot_prior
+    plot_effects = plots.plot_effects
+    plot_hypothesis = plots.plot_hypothesis
     loo = loo
     marginal_likelihood = marginal_likelihood
 

@@ -1,17 +1,94 @@
-"""Tables of estimates."""
+"""Tables of estimates on the sampled scale, and the draws behind them."""
+
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 
+from emcpy.arrays import Floats
+from emcpy.errors import ConvergenceWarning, EmcpyError, suggestion, warn
+from emcpy.results.averages import standard_error
 from emcpy.results.record import FitRecord
+from emcpy.sampling.diagnostics import rhat_and_ess
+
+VARIABLES = ("mu", "sigma", "corr", "alpha")
+NOT_CONVERGED = "The fit has not converged, so do not report this. Print the fit to see why."
 
 
-def summary(fit: FitRecord, prob: float = 0.95) -> pd.DataFrame:
-    """The group means on the sampled scale, with intervals and diagnostics."""
-    mu = fit.draws.mu.reshape(-1, len(fit.parameters))
-    low, high = np.quantile(mu, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
-    checks = fit.diagnostics.query("variable == 'mu'").set_index("parameter")[["ess_bulk", "r_hat"]]
-    table = pd.DataFrame(
-        {"mean": mu.mean(0), "sd": mu.std(0), "lower": low, "upper": high}, checks.index
-    )
-    return table.join(checks)
+def summary(fit: FitRecord, variable: str = "mu", prob: float = 0.95) -> pd.DataFrame:
+    """Posterior estimates on the sampled scale, with intervals and diagnostics.
+
+    Args:
+        fit: The fit.
+        variable: "mu" for group means, "sigma" for group SDs, "corr" for correlations between
+            parameters, or "alpha" for each subject's parameters.
+        prob: The mass of the central interval from `lower` to `upper`.
+
+    Returns:
+        A row for each quantity. `mc_error` is the Monte Carlo error of `mean`.
+    """
+    table = estimates(fit, variable, prob)
+    warn_if_unconverged(fit)
+    return table
+
+
+def tidy_draws(fit: FitRecord, variable: str = "mu") -> pd.DataFrame:
+    """Every draw as a long table: `chain`, `draw`, the labels as in `summary`, and `value`."""
+    draws, index = _labelled(fit, variable)
+    warn_if_unconverged(fit)
+    chain, draw, entry = np.indices(draws.shape, np.int32).reshape(3, -1)
+    labels = {}
+    for name in index.names:
+        codes, levels = pd.factorize(index.get_level_values(name))
+        labels[name] = pd.Categorical.from_codes(codes[entry], levels)
+    return pd.DataFrame({"chain": chain, "draw": draw, **labels, "value": draws.flatten()})
+
+
+def estimates(fit: FitRecord, variable: str, prob: float) -> pd.DataFrame:
+    draws, index = _labelled(fit, variable)
+    if variable == "corr":
+        r_hat, ess = rhat_and_ess(draws)
+    else:
+        checks = fit.diagnostics[fit.diagnostics.variable == variable]
+        r_hat, ess = checks.r_hat.to_numpy(), checks.ess_bulk.to_numpy()
+    checks = {"mc_error": standard_error(draws), "ess_bulk": ess, "r_hat": r_hat}
+    return pd.DataFrame(describe(draws, prob) | checks, index)
+
+
+def describe(draws: Floats, prob: float) -> dict[str, Floats]:
+    """The centre, spread and central interval of [chain, draw, ...]."""
+    check_prob(prob)
+    flat = draws.reshape(draws.shape[0] * draws.shape[1], *draws.shape[2:])
+    lower, median, upper = np.quantile(flat, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=0)
+    mean, sd = flat.mean(axis=0), flat.std(axis=0)
+    return {"mean": mean, "sd": sd, "lower": lower, "median": median, "upper": upper}
+
+
+def check_prob(prob: float) -> None:
+    if not (isinstance(prob, Real) and 0 < prob < 1):
+        raise EmcpyError(f"`prob` must lie between 0 and 1, as 0.95 does, not {prob!r}.")
+
+
+def warn_if_unconverged(*fits: FitRecord) -> None:
+    if not all(fit.converged for fit in fits):
+        warn(NOT_CONVERGED, ConvergenceWarning)
+
+
+def _labelled(fit: FitRecord, variable: str) -> tuple[Floats, pd.Index]:
+    """[chain, draw, entry], and the entries' labels."""
+    if variable not in VARIABLES:
+        raise EmcpyError(f"There is no variable {variable!r}. {suggestion(variable, VARIABLES)}")
+    draws, names = getattr(fit.draws, variable), pd.Index(fit.parameters, name="parameter")
+    if draws is None:
+        raise EmcpyError(f"This fit has no population, so it has no {variable!r}. Try 'alpha'.")
+    if variable == "alpha":
+        index = pd.MultiIndex.from_product([fit.subjects, names], names=["subject", "parameter"])
+        return draws.reshape(*draws.shape[:2], -1), index
+    if variable == "corr":
+        assert fit.problem.population is not None
+        first, second = np.nonzero(np.triu(fit.problem.population.same_block, 1))
+        if not len(first):
+            raise EmcpyError("This fit has no correlations: its parameters are independent.")
+        pairs = [names[first], names[second].rename("other_parameter")]
+        return draws[..., first, second], pd.MultiIndex.from_arrays(pairs)
+    return draws, names

@@ -1,0 +1,95 @@
+"""Estimates on the natural scale, for each cell of the design."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from emcpy.arrays import Floats
+from emcpy.errors import EmcpyError, suggestion
+from emcpy.graph.nodes import Nodes
+from emcpy.graph.tape import Program
+from emcpy.results.cells import CellValues, Selection
+from emcpy.results.new_subjects import population_mean
+from emcpy.results.record import FitRecord
+from emcpy.results.summary import check_prob, describe, warn_if_unconverged
+
+LEVELS = ("group", "population", "subject")
+_POPULATION_DRAWS = 1000
+
+
+def mapped_pars(
+    fit: FitRecord,
+    parameters: str | Sequence[str] | None = None,
+    *,
+    level: str | Sequence[str] | None = None,
+    prob: float = 0.95,
+    at: Selection | None = None,
+) -> pd.DataFrame:
+    """Each model parameter on its natural scale, in each of the cells that it varies over.
+
+    Args:
+        fit: The fit.
+        parameters: Model parameters or the design's quantities. The default is all.
+        level: "group" for the value at the group means, which is a typical subject's;
+            "population" for the mean over all possible subjects, inside the bounds; or "subject"
+            for each subject's own. The default is the first two, or with no population the last.
+        prob: The mass of the central interval from `lower` to `upper`.
+        at: Values of covariates. By default, each value if there are few, and else the mean.
+
+    Returns:
+        A row for each parameter, cell and level, with `estimate` saying which it is. A factor is
+        missing in the rows of a parameter that does not depend on it.
+    """
+    check_prob(prob)
+    cells, has_population = CellValues(fit.problem, at), fit.draws.covariance is not None
+    names = _chosen("parameter", parameters, list(cells.nodes), list(cells.nodes))
+    levels = _chosen("level", level, LEVELS, LEVELS[:2] if has_population else LEVELS[2:])
+    rows = {name: cells.rows(name) for name in names}
+    labels = _labels(cells, rows)
+    ids = np.concatenate([cells.nodes[name].ids[rows[name]] for name in names])
+    ids, position = np.unique(ids, return_inverse=True)
+    program = Program(Nodes(cells.nodes[names[0]].graph, ids))
+
+    def natural(sampled: Floats) -> Floats:
+        return program(sampled[..., None, :])
+
+    def table(draws: Floats, **which: str) -> pd.DataFrame:
+        numbers = pd.DataFrame(describe(draws, prob)).iloc[position].reset_index(drop=True)
+        which |= numbers
+        return labels.rename(columns={name: f"{name} (column)" for name in which}).assign(**which)
+
+    tables = []
+    if "subject" in levels:
+        for i, subject in enumerate(fit.subjects):
+            own = natural(fit.draws.alpha[:, :, i])
+            tables.append(table(own, estimate="subject's value", subject=subject))
+    if "group" in levels:
+        centre = "at group mean" if has_population else "at subjects' average"
+        tables.append(table(natural(fit.draws.mu), estimate=centre))
+    if "population" in levels:
+        some = fit.draws.spaced(min(_POPULATION_DRAWS, fit.draws.n_chains * fit.draws.n_draws))
+        tables.append(
+            table(population_mean(fit.problem, some, natural), estimate="population mean")
+        )
+    warn_if_unconverged(fit)
+    return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
+
+
+def _labels(cells: CellValues, rows: dict[str, np.ndarray]) -> pd.DataFrame:
+    parts = [cells.frame.loc[chosen, cells.columns(name)] for name, chosen in rows.items()]
+    labels = pd.concat(parts, ignore_index=True)
+    labels = labels[[column for column in cells.frame if column in labels]]
+    labels = labels.rename(columns={"parameter": "parameter (column)"})
+    labels.insert(0, "parameter", np.repeat(list(rows), [len(part) for part in parts]))
+    return labels
+
+
+def _chosen(
+    what: str, given: str | Sequence[str] | None, valid: Sequence[str], default: Sequence[str]
+) -> list[str]:
+    chosen = [given] if isinstance(given, str) else list(default if given is None else given)
+    for name in chosen or [""]:
+        if name not in valid:
+            raise EmcpyError(f"There is no {what} {name!r} to map. {suggestion(name, valid)}")
+    return list(dict.fromkeys(chosen))
