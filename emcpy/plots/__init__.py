@@ -3,6 +3,7 @@
 from emcpy.plots.comparison import Options
 from emcpy.plots.contrasts import plot_contrasts
 from emcpy.plots.curves import plot_cdf, plot_conditional_accuracy, plot_delta, plot_density
+from emcpy.plots.effects import plot_effects, plot_hypothesis
 from emcpy.plots.estimates import plot_correlations, plot_recovery
 from emcpy.plots.priors import plot_prior
 from emcpy.plots.summaries import fit_statistics, plot_fit
@@ -16,7 +17,9 @@ __all__ = [
     "plot_correlations",
     "plot_delta",
     "plot_density",
+    "plot_effects",
     "plot_fit",
+    "plot_hypothesis",
     "plot_prior",
     "plot_recovery",
 ]

@@ -2,8 +2,7 @@
 
 import math
 import re
-import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +27,7 @@ TEXT_SIZE, SMALL_SIZE = 9, 8
 #: The width of an average character, in inches.
 CHARACTER = 0.068
 GUIDE = {"color": GREY, "linewidth": 0.7, "linestyle": ":", "zorder": 0}
+_LINE = 0.16
 _MAX_PANELS = 300
 _WIDE = 30
 
@@ -74,7 +74,7 @@ def panels(
     )
     n_bands = math.ceil(n / most)
     n_columns = math.ceil(n / n_bands)
-    inches = (max(n_columns * size[0] + 0.5, 4.0), n_bands * rows_each * size[1] + 0.7)
+    inches = (max(n_columns * size[0] + 0.5, 4.0), n_bands * rows_each * size[1] + 0.55)
     figure = plt.figure(figsize=inches, layout="constrained")
     grid = figure.add_gridspec(n_bands * rows_each, n_columns)
     axes = np.empty((n, rows_each), object)
@@ -85,12 +85,12 @@ def panels(
 
 
 def column(heights: Sequence[float], width: float) -> tuple[Figure, list[Axes]]:
-    """A figure with one panel above another. Sizes are in inches, and heights are without labels."""
+    """A figure with one panel above another. Sizes are in inches, without labels' heights."""
     import matplotlib.pyplot as plt
 
     figure = plt.figure(figsize=(width, sum(heights) + 0.6 * len(heights)), layout="constrained")
     grid = figure.add_gridspec(len(heights), height_ratios=heights)
-    return figure, [_plain(figure.add_subplot(place)) for place in grid]
+    return figure, [_plain(figure.add_subplot(grid[i])) for i in range(len(heights))]
 
 
 def same_scale(axes: Sequence[Axes], which: str, may_be_log: bool = False) -> None:
@@ -108,30 +108,37 @@ def same_scale(axes: Sequence[Axes], which: str, may_be_log: bool = False) -> No
 
 def label_edges(axes: Sequence[Axes], x: str | None = None, y: str | None = None) -> None:
     """Name the x axis of each column's last panel, and the y axis of each row's first."""
-    last = {ax.get_subplotspec().colspan.start: ax for ax in axes}  # type: ignore[union-attr]
+    last = {_place(ax).colspan.start: ax for ax in axes}
     for ax in axes:
         if x and ax in last.values():
             ax.set_xlabel(wrap(x, _inches(ax)[0]), fontsize=TEXT_SIZE)
-        if y and ax.get_subplotspec().is_first_col():  # type: ignore[union-attr]
+        if y and _place(ax).is_first_col():
             ax.set_ylabel(wrap(y, _inches(ax)[1]), fontsize=TEXT_SIZE)
 
 
-def title(ax: Axes, text: str) -> None:
-    ax.set_title(wrap(text, 0.93 * _inches(ax)[0]), fontsize=TEXT_SIZE)
+def titles(axes: Sequence[Axes], texts: Sequence[str]) -> None:
+    """Title panels, and make room for those that take several lines."""
+    extra: dict[int, int] = {}
+    for ax, text in zip(axes, texts, strict=True):
+        ax.set_title(wrap(text, 0.93 * _inches(ax)[0]), fontsize=TEXT_SIZE)
+        row = _place(ax).rowspan.start
+        extra[row] = max(extra.get(row, 0), ax.get_title().count("\n"))
+    grow(axes[0].figure, _LINE * sum(extra.values()))
 
 
-def name_columns(ax: Axes, labels: Sequence[str]) -> None:
-    """Put labels at x = 0, 1, ..., slanted if they would collide."""
-    room = _inches(ax)[0] / len(labels)
-    longest = max(len(word) for text in labels for word in text.split() or [""])
-    if longest * CHARACTER <= room:
-        ax.set_xticks(range(len(labels)), [wrap(text, room) for text in labels])
-    else:
-        texts = [text.replace("\n", ", ") for text in labels]
-        texts = [wrap(text, 1.6) for text in texts] if room > 0.4 else texts
-        angle = 45 if room > 0.17 else 90
-        ax.set_xticks(range(len(labels)), texts, rotation=angle, rotation_mode="anchor", ha="right")
+def name_columns(ax: Axes, labels: Sequence[str]) -> float:
+    """Put labels at x = 0, 1, ..., slanted if they would collide. Returns their height."""
     ax.set_xlim(-0.5, len(labels) - 0.5)
+    room = _inches(ax)[0] / len(labels)
+    if max(text_width(text.split() or [""]) for text in labels) <= room:
+        texts = [wrap(text, room) for text in labels]
+        ax.set_xticks(range(len(labels)), texts)
+        return _LINE * max(text.count("\n") + 1 for text in texts)
+    texts = [text.replace("\n", ", ") for text in labels]
+    texts = [wrap(text, 1.6) for text in texts] if room > 0.4 else texts
+    angle = 45 if room > 0.17 else 90
+    ax.set_xticks(range(len(labels)), texts, rotation=angle, rotation_mode="anchor", ha="right")
+    return text_width(texts) * math.sin(math.radians(angle))
 
 
 def name_rows(ax: Axes, labels: Sequence[str]) -> None:
@@ -146,16 +153,20 @@ def text_width(labels: Sequence[str]) -> float:
 
 
 def wrap(text: str, inches: float) -> str:
-    """Break a text into lines, after commas where that is enough."""
+    """Break a text into lines: after commas if that is enough, and else between words."""
     width = max(int(inches / CHARACTER), 4)
-    lines: list[str] = []
-    for paragraph in text.split("\n"):
-        first, *rest = re.split(r"(?<=,) ", paragraph)
-        lines.append(first)
-        for phrase in rest:
-            joined = f"{lines[-1]} {phrase}"
-            lines[-1:] = [joined] if len(joined) <= width else [lines[-1], phrase]
-    return "\n".join(textwrap.fill(line, width) for line in lines)
+    lines = text.split("\n")
+    for piece in (r".+?(?:, |$)", r".+?(?:[ _]|$)", "."):
+        lines = [part for line in lines for part in _packed(re.findall(piece, line), width)]
+    return "\n".join(lines)
+
+
+def _packed(pieces: list[str], width: int) -> list[str]:
+    lines = pieces[:1] or [""]
+    for piece in pieces[1:]:
+        fits = len(lines[-1] + piece.rstrip()) <= width
+        lines[-1:] = [lines[-1] + piece] if fits else [lines[-1], piece]
+    return [line.rstrip() for line in lines]
 
 
 def needs_log(low: float, high: float) -> bool:
@@ -181,12 +192,15 @@ def legend(figure: Figure, entries: Sequence[tuple[str, Mapping[str, Any]]]) -> 
 
     room = figure.get_figwidth()
     labels = [wrap(text, room - 0.7) for text, _ in entries]
-    in_one_row = sum(text_width([text]) + 0.5 for text in labels) <= room
+    in_one_row = sum(text_width([text]) + 0.45 for text in labels) <= room
+    n_columns = len(labels) if in_one_row else max(int(room / (text_width(labels) + 0.45)), 1)
+    n_lines = sum(text.count("\n") + 1 for text in labels)
+    grow(figure, _LINE * math.ceil(n_lines / n_columns))
     figure.legend(
         [Line2D([], [], **style) for _, style in entries],
         labels,
         loc="outside upper center",
-        ncols=len(labels) if in_one_row else max(int(room / (text_width(labels) + 0.5)), 1),
+        ncols=n_columns,
         frameon=False,
         fontsize=SMALL_SIZE,
         columnspacing=1.2,
@@ -194,20 +208,27 @@ def legend(figure: Figure, entries: Sequence[tuple[str, Mapping[str, Any]]]) -> 
     )
 
 
-def intervals(
-    labels: Sequence[str], values: Sequence[Floats], meaning: str, above: float = 0.0
-) -> tuple[Figure, Axes]:
-    """A row for each centre, lower and upper limit. `above` is inches of room for a key."""
+def footnote(figure: Figure, text: str) -> None:
+    figure.supxlabel(text, x=0.99, ha="right", fontsize=SMALL_SIZE)
+
+
+def grow(figure: Any, inches: float) -> None:
+    """Add height for labels, which would otherwise take it from the panels."""
+    figure.set_figheight(figure.get_figheight() + inches)
+
+
+def intervals(labels: Sequence[str], values: Iterable[Floats], meaning: str) -> tuple[Figure, Axes]:
+    """A row for each centre, lower and upper limit."""
     texts, rows = [wrap(text, 3.2) for text in labels], range(len(labels))
     row_inches = 0.1 + 0.13 * (1 + max(text.count("\n") for text in texts))
-    figure, [ax] = column([row_inches * (len(rows) + 1) + above], 3.8 + text_width(texts))
+    figure, [ax] = column([row_inches * (len(rows) + 1)], 3.8 + text_width(texts))
     centre, lower, upper = values
     ax.hlines(rows, lower, upper, color=BLUE, linewidth=1.4)
-    ax.plot(centre, rows, **model_dots(BLUE) | {"ms": 5})
+    ax.plot(centre, rows, "o", color=BLUE, markersize=4)
     name_rows(ax, texts)
     ax.grid(axis="y", color="#ececec", linewidth=0.6)
     ax.set_axisbelow(True)
-    ax.set_xlabel(meaning, fontsize=TEXT_SIZE)
+    ax.set_xlabel(wrap(meaning, 3.4), fontsize=TEXT_SIZE)
     return figure, ax
 
 
@@ -218,7 +239,7 @@ def heat_map(
 
     `cell` is a cell's width and height in inches, and `scale` names a colour bar if one is wanted.
     """
-    rows, columns = ([_joined(name) for name in axis] for axis in table.axes)
+    rows, columns = ([row_label(name) for name in axis] for axis in table.axes)
     values, width, height = table.to_numpy(), cell[0] * len(columns), cell[1] * len(rows)
     is_upright = text_width(columns) > cell[0]
     figure, [ax] = column(
@@ -256,7 +277,7 @@ def finished(figure: Figure) -> Figure:
     return figure
 
 
-def _joined(name: Any) -> str:
+def row_label(name: Any) -> str:
     return ", ".join(map(label, name)) if isinstance(name, tuple) else label(name)
 
 
@@ -265,6 +286,10 @@ def _plain(ax: Axes) -> Axes:
     ax.tick_params(labelsize=SMALL_SIZE, length=2.5)
     ax.locator_params(nbins=5)
     return ax
+
+
+def _place(ax: Axes) -> Any:
+    return ax.get_subplotspec()
 
 
 def _inches(ax: Axes) -> Any:

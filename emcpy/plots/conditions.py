@@ -80,7 +80,7 @@ def _factor(design: Design, trials: pd.DataFrame, name: str) -> pd.Categorical:
         return kind.encode(name, values)
     if name != "subjects" and values.nunique() > FEW_VALUES:
         return _binned(values.to_numpy(float, na_value=np.nan))
-    return infer_kind(name, values, as_factor=True).encode(name, values)  # type: ignore[return-value]
+    return infer_kind(name, values, as_factor=True).encode(name, values)
 
 
 def _binned(values: Floats) -> pd.Categorical:

@@ -22,8 +22,10 @@ def plot_contrasts(
         design: A design or a fit. Or a contrast, as a DataFrame with a row per level.
         parameter: The model parameter or quantity whose formula to show.
     """
-    is_contrast = isinstance(design, pd.DataFrame)
-    table = design.astype(float) if is_contrast else design_matrix(design_of(design), parameter)
+    if not isinstance(design, pd.DataFrame):
+        table = design_matrix(design_of(design), parameter)
+    else:
+        table = design.astype(float)
     weights = table.to_numpy()
     texts = np.where(weights == 0, "", np.vectorize(canvas.number)(weights))
     cell = (max(canvas.text_width(list(texts.ravel())) + 0.12, 0.26), 0.2)

@@ -193,8 +193,7 @@ def _points(
 def _panels(panels: Conditions) -> tuple[Figure, Any]:
     size = (4.0, 2.8) if len(panels) == 1 else (2.2, 1.9) if len(panels) > 4 else (2.7, 2.3)
     figure, axes = canvas.panels(len(panels), size)
-    for ax, text in zip(axes[:, 0], panels.titles, strict=True):
-        canvas.title(ax, text)
+    canvas.titles(axes[:, 0], panels.titles)
     return figure, axes[:, 0]
 
 

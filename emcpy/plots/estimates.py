@@ -11,9 +11,10 @@ from emcpy.errors import EmcpyError, suggestion
 from emcpy.plots import canvas
 from emcpy.plots.canvas import Axes, Figure
 from emcpy.plots.conditions import as_names
-from emcpy.plots.statistics import Interval, interval
+from emcpy.plots.statistics import Interval
 from emcpy.population.prior import matching
 from emcpy.results.record import FitRecord
+from emcpy.results.summary import describe, warn_if_unconverged
 
 type Names = str | Sequence[str] | None
 
@@ -34,7 +35,7 @@ def plot_correlations(fit: FitRecord, parameters: Names = None, *, prob: float =
     if len(names) < 2:
         raise EmcpyError(f"A correlation needs two parameters, and there is only {names[0]!r}.")
     index = [fit.parameters.index(name) for name in names]
-    mean, lower, upper = _posterior(corr[..., index[1:], :][..., index[:-1]], prob)
+    mean, lower, upper = _posterior(fit, corr[..., index[1:], :][..., index[:-1]], prob)
     mean[np.triu_indices(len(mean), 1)] = np.nan
     has_numbers = len(names) <= _MOST_WITH_NUMBERS
     texts = np.where((lower > 0) | (upper < 0), "*", "").astype(object)
@@ -42,8 +43,8 @@ def plot_correlations(fit: FitRecord, parameters: Names = None, *, prob: float =
         texts = np.vectorize(canvas.number)(mean, ".2f") + texts
     cell = (0.48, 0.42) if has_numbers else (0.19, 0.19)
     table = pd.DataFrame(mean, names[1:], names[:-1])
-    figure, ax = canvas.heat_map(table, texts, cell, limit=1.0, scale="Correlation")
-    ax.set_title(f"* {100 * prob:g}% interval excludes 0", fontsize=canvas.SMALL_SIZE, loc="right")
+    figure, _ = canvas.heat_map(table, texts, cell, limit=1.0, scale="Correlation")
+    canvas.footnote(figure, f"* {100 * prob:g}% interval excludes 0")
     return canvas.finished(figure)
 
 
@@ -70,13 +71,16 @@ def plot_recovery(
     if not (index := [known.index(name) for name in names]):
         raise EmcpyError("`true` has no value for any of the fit's parameters.")
     if values.subjects is None:
-        estimate = _posterior(fit.draws.mu[..., index], prob)
+        estimate = _posterior(fit, fit.draws.mu[..., index], prob)
         return _group_recovery(names, values.array[0, index], estimate, prob)
     truth = values.of(tuple(fit.subjects))[:, index]
-    estimate = _posterior(fit.draws.alpha[..., index], prob)
-    figure, axes = canvas.panels(len(names), (2.1, 2.2))
+    estimate = _posterior(fit, fit.draws.alpha[..., index], prob)
+    figure, axes = canvas.panels(len(names), (2.1, 2.05))
+    texts = []
     for i, ax in enumerate(axes[:, 0]):
-        _subject_recovery(ax, names[i], truth[:, i], estimate.at(slice(None), i))
+        _draw_subjects(ax, truth[:, i], own := estimate.at(slice(None), i))
+        texts.append(f"{names[i]}\n{_agreement(truth[:, i], own)}")
+    canvas.titles(axes[:, 0], texts)
     canvas.label_edges(axes[:, 0], "True value", f"Estimate, {100 * prob:g}% interval")
     return canvas.finished(figure)
 
@@ -97,27 +101,30 @@ def chosen(keys: Names, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(found or names))
 
 
-def _posterior(draws: Floats, prob: float) -> Interval:
-    """The mean and central interval over chains and draws."""
-    pooled = draws.reshape(-1, *draws.shape[2:])
-    return interval(pooled, prob)._replace(centre=pooled.mean(axis=0))
+def _posterior(fit: FitRecord, draws: Floats, prob: float) -> Interval:
+    found = describe(draws, prob)
+    warn_if_unconverged(fit)
+    return Interval(found["mean"], found["lower"], found["upper"])
 
 
-def _subject_recovery(ax: Axes, name: str, true: Floats, estimate: Interval) -> None:
+def _draw_subjects(ax: Axes, true: Floats, estimate: Interval) -> None:
     mean, lower, upper = estimate
     ax.vlines(true, lower, upper, color=canvas.BLUE, linewidth=0.8, alpha=0.45)
     ax.plot(true, mean, **canvas.model_dots(canvas.BLUE))
     ends = [min(true.min(), lower.min()), max(true.max(), upper.max())]
     ax.plot(ends, ends, color=canvas.GREY, linewidth=0.8, zorder=0)
     ax.set_box_aspect(1)
-    notes = [f"{np.mean((lower <= true) & (true <= upper)):.0%} covered"]
-    if len(true) > 2 and np.ptp(true) > 0:
-        notes.insert(0, f"r = {np.corrcoef(true, mean)[0, 1]:.2f}")
-    canvas.title(ax, f"{name}\n{', '.join(notes)}")
+
+
+def _agreement(true: Floats, estimate: Interval) -> str:
+    covered = f"{np.mean((estimate.lower <= true) & (true <= estimate.upper)):.0%} covered"
+    if len(true) < 3 or np.ptp(true) == 0:
+        return covered
+    return f"r = {canvas.number(np.corrcoef(true, estimate.centre)[0, 1], '.2f')}, {covered}"
 
 
 def _group_recovery(names: list[str], true: Floats, estimate: Interval, prob: float) -> Figure:
-    figure, ax = canvas.intervals(names, estimate, "Group mean (sampled scale)", above=0.3)
+    figure, ax = canvas.intervals(names, estimate, "Group mean (sampled scale)")
     truth = {**canvas.data_dots(canvas.ORANGE, "D"), "linestyle": "none", "mfc": "none"}
     ax.plot(true, range(len(names)), **truth)
     found = (f"Estimate, with {100 * prob:g}% interval", canvas.model_dots(canvas.BLUE))

@@ -105,7 +105,8 @@ def _ridges(ax: Axes, values: Floats, prob: float) -> None:
     low, high = forward([np.nanmin(lower), np.nanmax(upper)])
     margin = 0.15 * (high - low) or 1.0
     for row in np.flatnonzero(upper > lower):
-        points, heights = density(forward(values[:, row]), low - margin, high + margin)
+        draws = forward(values[:, row])
+        points, heights = density(draws, low - margin, high + margin, draws)
         top = row - 0.75 * heights / heights.max(initial=1e-300)
         ax.fill_between(back(points), row, top, color=canvas.BLUE, alpha=0.25, linewidth=0)
     ax.hlines(range(len(centre)), lower, upper, color=canvas.BLUE, linewidth=1.2)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emcpy.arrays import Floats, Ints
-from emcpy.errors import EmcpyError
+from emcpy.results.summary import check_prob
 
 
 class Interval(NamedTuple):
@@ -28,8 +28,7 @@ def interval(draws: Floats, prob: float) -> Interval:
 
     A mean would not do for times: under the LBA, or a wide prior, they may have none.
     """
-    if not isinstance(prob, float) or not 0 < prob < 1:
-        raise EmcpyError(f"`prob` must lie between 0 and 1, as 0.95 does, not {prob!r}.")
+    check_prob(prob)
     n = draws[0].size
     group, probs = np.tile(np.arange(n), len(draws)), np.array([1, 1 - prob, 1 + prob]) / 2
     found = quantiles(group, draws.ravel(), n, probs, fewest=(len(draws) + 1) // 2)
@@ -69,7 +68,8 @@ def means_by_speed(
     """Mean RT and mean score as [group, bin], in equally full bins from fastest to slowest."""
     order, first, size = _sorted(group, rt, n_groups)
     own = group[order]
-    slot = own * n_bins + (np.arange(len(order)) - first[own]) * n_bins // size[own]
+    rank = np.arange(len(order)) - first[own]
+    slot = (own * n_bins + rank * n_bins // size[own]).astype(int)
     n = counts(slot, n_groups * n_bins) * np.repeat(size >= n_bins, n_bins)
     time, mean = (ratio(np.bincount(slot, x[order], len(n)), n) for x in (rt, score))
     return time.reshape(n_groups, n_bins), mean.reshape(n_groups, n_bins)
@@ -96,18 +96,21 @@ def smoothed(heights: Floats, bandwidth: float, step: float) -> Floats:
     return gaussian_filter1d(heights / step, np.fmax(bandwidth / step, 1.0), mode="constant")
 
 
-def density(values: Floats, low: float, high: float) -> tuple[Floats, Floats]:
-    """Points from `low` to `high`, and a kernel density of the draws at them."""
-    margin = 0.5 * (high - low) or 1.0
-    n, edges = np.histogram(values, 800, (low - margin, high + margin))
+def density(values: Floats, low: float, high: float, prior: Floats) -> tuple[Floats, Floats]:
+    """Points from `low` to `high`, and a kernel density of the draws at them.
+
+    The curve stops where the `prior` draws do, as at a bound, and does not sag before it.
+    """
+    first = prior.min() if prior.min() <= values.min() else -np.inf
+    last = prior.max() if prior.max() >= values.max() else np.inf
     width = bandwidths(np.zeros(len(values), int), values, 1)[0]
-    points, step = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
-    heights = smoothed(n / len(values), width, step)
-    # Where the draws stop at a bound, so does the curve, and it does not sag before it.
-    reached = (edges[1:] >= np.nanmin(values)) & (edges[:-1] <= np.nanmax(values))
-    heights = ratio(heights, smoothed(reached * step, width, step))
-    shown = reached & (points >= low - step) & (points <= high + step)
-    return points[shown], heights[shown]
+    margin = max(0.1 * (high - low), 4 * width) or 1.0
+    n, edges = np.histogram(values, 1000, (low - margin, high + margin))
+    centres, step = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
+    allowed = np.diff(np.clip(edges, first, last))
+    heights = ratio(smoothed(n / len(values), width, step), smoothed(allowed, width, step))
+    points = np.linspace(*np.clip([low, high], first, last), 300)
+    return points, np.interp(points, centres, heights)
 
 
 def _sorted(group: Ints, rt: Floats, n_groups: int) -> tuple[Ints, Ints, Ints]:

@@ -48,18 +48,17 @@ def plot_fit(
     per_level = np.clip(canvas.text_width(along.labels) + 0.15, 0.4, 0.75)
     width = float(np.clip(len(along) * per_level + 0.5, 2.0 if len(panels) > 1 else 3.5, 9.0))
     figure, axes = canvas.panels(len(panels), (width, 1.6), rows_each=len(rows))
-    for i, text in enumerate(panels.titles):
-        canvas.title(axes[i, 0], text)
-        for ax, (_, values) in zip(axes[i], rows, strict=True):
-            _draw(ax, values.at(i), along)
-            canvas.name_columns(ax, along.labels)
-            ax.tick_params(labelbottom=ax is axes[i, -1], bottom=bool(along.name))
+    canvas.titles(axes[:, 0], panels.titles)
+    for (i, k), ax in np.ndenumerate(axes):
+        _draw(ax, rows[k][1].at(i), along)
+        label_height = canvas.name_columns(ax, along.labels)
+        ax.tick_params(labelbottom=k == len(rows) - 1, bottom=bool(along.name))
+    canvas.grow(figure, label_height * axes[0, 0].get_gridspec().nrows / len(rows))
     for row, (name, _) in zip(axes.T, rows, strict=True):
         canvas.same_scale(row, "y", may_be_log="RT (s)" in name)
         canvas.label_edges(row, y=name)
     canvas.label_edges(axes[:, -1], x=along.name)
-    note = "RT quantiles: " + ", ".join(f"{q:g}" for q in np.ravel(quantiles))
-    figure.supxlabel(note, x=0.99, ha="right", fontsize=canvas.SMALL_SIZE)
+    canvas.footnote(figure, "RT quantiles: " + ", ".join(f"{q:g}" for q in np.ravel(quantiles)))
     canvas.legend(figure, _key(both))
     return canvas.finished(figure)
 
@@ -118,9 +117,10 @@ def _has_omissions(shares: Compared) -> bool:
 
 
 def _draw(ax: Axes, values: Compared, along: Conditions) -> None:
-    """Lines join only the conditions that differ in the last column alone."""
+    """Lines join only the conditions that differ in the last column alone, and never subjects."""
     position, (centre, lower, upper) = np.arange(len(along)), values.predicted
-    outer = along.levels.iloc[:, :-1].to_numpy()
+    last = [name for name in along.levels.columns[-1:] if name != "subjects"]
+    outer = along.levels.drop(columns=last).to_numpy()
     for run in np.split(position, np.flatnonzero((outer[1:] != outer[:-1]).any(axis=1)) + 1):
         ax.plot(run - _DODGE, values.observed[run], lw=0.7, ls="--", **canvas.data_dots())
     ax.plot(position + _DODGE, centre, **canvas.model_dots(canvas.BLUE))

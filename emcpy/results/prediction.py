@@ -20,6 +20,7 @@ from emcpy.population.prior import Prior
 from emcpy.population.truncated import Seed
 from emcpy.results.quantities import truncated_prior
 from emcpy.results.record import FitRecord
+from emcpy.results.summary import warn_if_unconverged
 from emcpy.sampling.draws import Draws
 from emcpy.sampling.problem import POPULATIONS, Problem
 
@@ -77,7 +78,7 @@ def prior_predict(
         data: Trials to predict. They need no `R` or `rt`.
         prior: As for `emc.fit`.
         n_trials: In place of `data`, the trials per subject and cell, as for `design.simulate`.
-        n_subjects: The number of subjects for `n_trials`. The default is one, or those in `factors`.
+        n_subjects: The number of subjects for `n_trials`. By default one, or those in `factors`.
         population: As for `emc.fit`. One subject has no population, as in a fit.
         draws: The number of data sets.
         seed: Makes the result repeatable.
@@ -133,6 +134,7 @@ def posterior_outcomes(
         alpha = _new_subjects(fit.design, trials, chosen, len(subjects), rng)
     else:
         alpha = _fitted_subjects(fit, simulator.trials, chosen)
+    warn_if_unconverged(fit)
     return (simulator.draw(values, rng) for values in alpha)
 
 

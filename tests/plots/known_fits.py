@@ -22,16 +22,19 @@ def true_values(t0=(0.2, 0.2, 0.2)):
     return pd.DataFrame(MEAN, index=SUBJECTS).assign(t0=np.log(t0))
 
 
-def known_fit(design=None, values=None, n_trials=50, noise=0.0, covariance=None, data=None):
+def known_fit(design=None, values=None, n_trials=50, noise=1e-6, covariance=None, data=None):
     """Two chains of 200 draws, scattered by `noise` about each subject's values."""
     design, values = design or lnr_design(), true_values() if values is None else values
     if data is None:
         data = design.simulate(values, n_trials, seed=1).astype({"subjects": str})
     problem = Problem.checked(design, data, None, "full")
     centre = values.loc[list(problem.trials.subjects), design.sampled_pars].to_numpy()
-    alpha = centre + noise * np.random.default_rng(2).standard_normal((2, 200, *centre.shape))
+    rng = np.random.default_rng(2)
+    alpha = centre + noise * rng.standard_normal((2, 200, *centre.shape))
     size = centre.shape[1]
     covariance = 0.01 * np.eye(size) if covariance is None else covariance
-    spread = np.broadcast_to(covariance, (2, 200, size, size)) if len(centre) > 1 else None
+    spread = covariance * rng.uniform(0.999, 1.001, (2, 200, 1, 1)) if len(centre) > 1 else None
     draws = Draws(alpha.mean(axis=2), spread, alpha, np.zeros(alpha.shape[:3]))
-    return emc.Fit(problem, draws, "blocked", seed=1)
+    fit = emc.Fit(problem, draws, "blocked", seed=1)
+    fit.diagnostics = fit.diagnostics.assign(ok=True)
+    return fit

@@ -40,7 +40,6 @@ def test_bins_by_speed_are_equally_full():
 
 @pytest.mark.parametrize("law", [stats.norm(), stats.halfnorm(), stats.uniform()])
 def test_a_density_is_right_up_to_a_bound(law):
-    points, heights = statistics.density(law.rvs(200_000, random_state=1), -2, 2)
-    inside = law.pdf(points) > 0
-    assert (~inside).sum() <= 2
-    np.testing.assert_allclose(heights[inside], law.pdf(points[inside]), atol=0.06)
+    draws = law.rvs(200_000, random_state=1)
+    points, heights = statistics.density(draws, -2, 2, prior=draws)
+    np.testing.assert_allclose(heights, law.pdf(points), atol=0.06)

@@ -59,7 +59,8 @@ def test_each_data_set_has_one_draw_and_all_chains_are_used():
     fit = known_fit()
     alpha = fit.draws.alpha.copy()
     alpha[1, ..., -1] = np.log(50)
-    predicted = replace(fit, draws=replace(fit.draws, alpha=alpha)).predict(10, seed=1)
+    with pytest.warns(emc.ConvergenceWarning):
+        predicted = replace(fit, draws=replace(fit.draws, alpha=alpha)).predict(10, seed=1)
     assert (predicted.rt > 50).groupby(predicted["draw"]).mean().tolist() == [0] * 5 + [1] * 5
 
 
