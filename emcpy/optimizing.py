@@ -57,14 +57,15 @@ def optimize(
     check_count("restarts", restarts)
     if not isinstance(pooled, bool | np.bool_):
         raise EmcpyError(f"`pooled` must be True or False, not {pooled!r}.")
-    seed = secrets.randbits(32) if Options(seed).seed is None else seed
+    Options(seed)  # Checks the seed.
+    seed = secrets.randbits(32) if seed is None else int(seed)
     problem, trials = _pose(design, data, prior, pooled)
     likelihood = Likelihood(trials, surrogates=True)
     precision = np.linalg.inv(problem.prior.cov) * (prior is not None)
     points, heights = _climb(likelihood, problem.prior, precision, restarts, seed)
 
     values, shapes, agreeing = [], [], []
-    for s in likelihood.subjects:
+    for s in range(len(trials.subjects)):
         summit = Summit(likelihood, s, problem.prior.mean, precision)
         contenders = points[heights[:, s] >= heights[:, s].max() - _CONTENDING, s]
         peaks, reached = map(np.array, zip(*map(summit.polish, contenders), strict=True))
@@ -74,7 +75,7 @@ def optimize(
     table = _describe(likelihood, np.array(values), shapes).assign(n_agreeing=agreeing)
     errors = np.array([shape.errors for shape in shapes])
     method = "ML" if prior is None else "MAP"
-    result = Optimum(problem, method, bool(pooled), table, int(seed), np.array(values), errors)
+    result = Optimum(problem, method, bool(pooled), table, seed, np.array(values), errors)
     _report(result)
     return result
 
@@ -112,12 +113,11 @@ def _climb(
     points = np.array([peak.alpha for peak in peaks])
     heights = np.array([peak.height for peak in peaks])
     # No start puts the onset past the fastest responses, where a higher optimum may lie.
-    best = heights.argmax(axis=0)
-    modes, found = find_modes(climber, points[best, subjects])
+    modes, found = find_modes(climber, points[heights.argmax(axis=0), subjects])
     found[modes.subject] = modes.centre[:, 0]
-    points[best, subjects] = found
-    heights[best, subjects] = climber.height(subjects, found)
-    return points, heights
+    reached = climber.height(subjects, found)
+    moves = (heights > heights.max(axis=0) - _SAME_HEIGHT) & (reached > heights + _SAME_HEIGHT)
+    return np.where(moves[..., None], found, points), np.where(moves, reached, heights)
 
 
 def _describe(likelihood: Likelihood, values: Floats, shapes: list[Shape]) -> pd.DataFrame:
@@ -146,10 +146,11 @@ def _report(result: Optimum) -> None:
             "Use more restarts, a prior, or a simpler design.",
             ConvergenceWarning,
         )
-    errors = np.reshape(result.standard_errors.to_numpy(), (len(table), -1))
-    if (loose := np.isinf(errors)).any():
+    loose = np.isinf(result.standard_errors.to_numpy()).reshape(len(table), -1)
+    if loose.any():
+        names = np.array(result.design.sampled_pars)[loose.any(axis=0)]
         warn(
-            f"The data do not determine {listing(np.array(result.design.sampled_pars)[loose.any(0)])}"
-            f" for {listing(table.index[loose.any(1)])}, so those estimates are arbitrary. "
-            "A prior, or a hierarchical fit, would determine them."
+            f"For {listing(table.index[loose.any(axis=1)])}, the likelihood has no smooth peak in "
+            f"some of {listing(names)}. Their standard errors are infinite, and the estimates may "
+            "be arbitrary. A prior, or a hierarchical fit, would help."
         )

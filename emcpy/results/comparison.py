@@ -131,7 +131,7 @@ def _loo(
     for i, (name, own) in enumerate(zip(fits, trials, strict=True)):
         own = own.assign(deficit=deficit[i].to_numpy(), high=~(own.pareto_k <= HIGH_PARETO_K))
         sums = own.groupby(group).sum()
-        errors = own.groupby(group).std(ddof=0).mul(np.sqrt(own.groupby(group).size()), axis=0)
+        errors = own.groupby(group).std().mul(np.sqrt(own.groupby(group).size()), axis=0)
         columns = {
             "elpd_loo": sums.elpd_loo,
             "elpd_loo_se": errors.elpd_loo,

@@ -1,4 +1,4 @@
-"""Leave-one-trial-out cross-validation by Pareto-smoothed importance sampling, in bounded memory."""
+"""Leave-one-trial-out cross-validation by Pareto-smoothed importance sampling (PSIS)."""
 
 from collections.abc import Iterator
 

@@ -47,7 +47,7 @@ class Summit:
         return np.where(np.isnan(heights), -np.inf, heights), np.nan_to_num(slopes - pull)
 
     def curvature(self, alpha: Floats) -> Floats:
-        """Minus the Hessian. Differences are central, or a ridge's slight curvature would be lost."""
+        """Minus the Hessian. One-sided differences would lose a ridge's slight curvature."""
         steps = _STEP * np.eye(len(alpha))
         change = self.evaluate(alpha - steps)[1] - self.evaluate(alpha + steps)[1]
         return (change + change.T) / (4 * _STEP)

@@ -40,7 +40,7 @@ def tuned_chain(fit: FitRecord, rng: np.random.Generator) -> Chain:
 
 
 class Walkers:
-    """Chains of the blocked sampler, started from a fit's draws, whose population is set for them."""
+    """Chains that start from a fit's draws, and move the subjects under a given population."""
 
     def __init__(self, fit: FitRecord, tuned: Chain, rng: np.random.Generator) -> None:
         self._posterior, self._rng = fit.problem.posterior, rng

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emcpy.arrays import Floats
+from emcpy.errors import EmcpyError
 from emcpy.population.density import log_normal
 from emcpy.results.evidence.bridge import Bridge, bridge
 from emcpy.sampling.coordinates import Coordinates
@@ -23,6 +24,11 @@ class Proposal:
         self._coordinates, self._curved = coordinates, coordinates.power > 0
         z = self._straighten(alpha)
         self._mean, covariance = z.mean(axis=0), np.atleast_2d(np.cov(z.T))
+        if len(np.unique(z[:, 0])) <= 2 * z.shape[1]:
+            raise EmcpyError(
+                "A subject's chains have hardly moved. The marginal likelihood needs a fit that "
+                "has converged."
+            )
         self._root = np.linalg.cholesky(covariance)
         self._precision = np.linalg.inv(covariance)
 
