@@ -1,7 +1,6 @@
 """What all plots share: panels, colours, marks and labels. Only this file imports Matplotlib."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ import pandas as pd
 
 from emcpy.arrays import Floats
 from emcpy.errors import EmcpyError
-from emcpy.expressions import label
+from emcpy.plots.text import row_label, text_width, wrap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,9 +23,7 @@ _MARKERS = "os^Dv<>"
 BLUE, ORANGE = _COLOURS[:2]
 INK, GREY = "#1a1a1a", "#8c8c8c"
 TEXT_SIZE, SMALL_SIZE = 9, 8
-#: The width of an average character, in inches.
-CHARACTER = 0.068
-GUIDE = {"color": GREY, "linewidth": 0.7, "linestyle": ":", "zorder": 0}
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.7, "linestyle": ":", "zorder": 0}
 _LINE = 0.16
 _MAX_PANELS = 300
 _WIDE = 30
@@ -147,28 +144,6 @@ def name_rows(ax: Axes, labels: Sequence[str]) -> None:
     ax.set_ylim(len(labels) - 0.5, -0.5)
 
 
-def text_width(labels: Sequence[str]) -> float:
-    """Inches that the longest line takes."""
-    return CHARACTER * max(len(line) for text in labels for line in text.split("\n"))
-
-
-def wrap(text: str, inches: float) -> str:
-    """Break a text into lines: after commas if that is enough, and else between words."""
-    width = max(int(inches / CHARACTER), 4)
-    lines = text.split("\n")
-    for piece in (r".+?(?:, |$)", r".+?(?:[ _]|$)", "."):
-        lines = [part for line in lines for part in _packed(re.findall(piece, line), width)]
-    return "\n".join(lines)
-
-
-def _packed(pieces: list[str], width: int) -> list[str]:
-    lines = pieces[:1] or [""]
-    for piece in pieces[1:]:
-        fits = len(lines[-1] + piece.rstrip()) <= width
-        lines[-1:] = [lines[-1] + piece] if fits else [lines[-1], piece]
-    return [line.rstrip() for line in lines]
-
-
 def needs_log(low: float, high: float) -> bool:
     """Whether a linear axis would squash the smaller of some positive values, as a prior's."""
     return bool(0 < _WIDE * low < high)
@@ -263,10 +238,6 @@ def heat_map(
     return figure, ax
 
 
-def number(value: float, form: str = ".3g") -> str:
-    return f"{value:z{form}}".replace("-", "−")
-
-
 def finished(figure: Figure) -> Figure:
     """The figure, in which users' text stays text: a pair of `$` would start mathematics."""
     from matplotlib.text import Text
@@ -277,14 +248,10 @@ def finished(figure: Figure) -> Figure:
     return figure
 
 
-def row_label(name: Any) -> str:
-    return ", ".join(map(label, name)) if isinstance(name, tuple) else label(name)
-
-
 def _plain(ax: Axes) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=SMALL_SIZE, length=2.5)
-    ax.locator_params(nbins=5)
+    ax.locator_params(nbins=5, min_n_ticks=3)
     return ax
 
 

@@ -12,6 +12,7 @@ from emcpy.plots import canvas
 from emcpy.plots.canvas import Figure
 from emcpy.plots.estimates import require_fit
 from emcpy.plots.statistics import density
+from emcpy.plots.text import row_label
 from emcpy.population.prior import matching
 from emcpy.results.credible import Credible, credible
 from emcpy.results.hypothesis import Hypothesis, hypothesis
@@ -58,7 +59,7 @@ def plot_effects(
         meaning = f"{name}\n{meaning}"
     else:
         table = pd.concat(results)
-    labels = [canvas.row_label(key) for key in table.index]
+    labels = [row_label(key) for key in table.index]
     figure, ax = canvas.intervals(labels, table[["mean", "lower", "upper"]].to_numpy().T, meaning)
     if len(results) == 1:
         ax.set_ylabel(", ".join(filter(None, table.index.names)), fontsize=canvas.TEXT_SIZE)

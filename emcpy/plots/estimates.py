@@ -12,6 +12,7 @@ from emcpy.plots import canvas
 from emcpy.plots.canvas import Axes, Figure
 from emcpy.plots.conditions import as_names
 from emcpy.plots.statistics import Interval
+from emcpy.plots.text import number
 from emcpy.population.prior import matching
 from emcpy.results.record import FitRecord
 from emcpy.results.summary import describe, warn_if_unconverged
@@ -40,7 +41,7 @@ def plot_correlations(fit: FitRecord, parameters: Names = None, *, prob: float =
     has_numbers = len(names) <= _MOST_WITH_NUMBERS
     texts = np.where((lower > 0) | (upper < 0), "*", "").astype(object)
     if has_numbers:
-        texts = np.vectorize(canvas.number)(mean, ".2f") + texts
+        texts = np.vectorize(number)(mean, ".2f") + texts
     cell = (0.48, 0.42) if has_numbers else (0.19, 0.19)
     table = pd.DataFrame(mean, names[1:], names[:-1])
     figure, _ = canvas.heat_map(table, texts, cell, limit=1.0, scale="Correlation")
@@ -120,7 +121,7 @@ def _agreement(true: Floats, estimate: Interval) -> str:
     covered = f"{np.mean((estimate.lower <= true) & (true <= estimate.upper)):.0%} covered"
     if len(true) < 3 or np.ptp(true) == 0:
         return covered
-    return f"r = {canvas.number(np.corrcoef(true, estimate.centre)[0, 1], '.2f')}, {covered}"
+    return f"r = {number(np.corrcoef(true, estimate.centre)[0, 1], '.2f')}, {covered}"
 
 
 def _group_recovery(names: list[str], true: Floats, estimate: Interval, prob: float) -> Figure:

@@ -13,6 +13,7 @@ from emcpy.plots.canvas import Axes, Figure
 from emcpy.plots.comparison import design_of
 from emcpy.plots.estimates import Names, chosen
 from emcpy.plots.statistics import density, interval
+from emcpy.plots.text import text_width, wrap
 from emcpy.population.prior import Prior
 from emcpy.results.cells import CellValues
 from emcpy.results.prediction import planned
@@ -38,7 +39,8 @@ def plot_prior(
 ) -> Figure:
     """Plot the prior of the model's parameters on their natural scale, cell by cell.
 
-    The prior is truncated by the bounds. A wide prior on a positive value is drawn on a log axis.
+    The prior is truncated by the bounds, and a continuous covariate is held at its mean. A wide
+    prior on a positive value is drawn on a log axis.
 
     Args:
         design: A design. Or a fit, to show the prior that it used.
@@ -67,7 +69,7 @@ def plot_prior(
     else:
         values = truncated_prior(problem).draw(draws, seed, subjects=[0]).alpha
     labels = {name: [", ".join(map(label, x)) for x in rows[name].to_numpy()] for name in names}
-    width = 4.2 + max(map(canvas.text_width, labels.values()))
+    width = 4.2 + max(map(text_width, labels.values()))
     figure, axes = canvas.column([_ROW_INCHES * (len(x) + 0.5) for x in rows.values()], width)
     for ax, (name, cells) in zip(axes, rows.items(), strict=True):
         _ridges(ax, Program(grid.nodes[name][cells.index.to_numpy()])(values), prob)
@@ -75,7 +77,7 @@ def plot_prior(
         ax.set_ylim(len(cells) - 0.6, -1)
         ax.tick_params(left=False)
         by = f", by {', '.join(cells.columns)}" * bool(len(cells.columns))
-        ax.set_xlabel(canvas.wrap(f"{name} {_LEVELS[level]}{by}", 4), fontsize=canvas.TEXT_SIZE)
+        ax.set_xlabel(wrap(f"{name} {_LEVELS[level]}{by}", 4), fontsize=canvas.TEXT_SIZE)
     key = f"Prior median and {100 * prob:g}% interval"
     canvas.legend(figure, [(key, {**canvas.model_dots(canvas.BLUE), "linestyle": "-"})])
     return canvas.finished(figure)
@@ -100,7 +102,8 @@ def _problem(source: Design | FitRecord, prior: Prior | None, n_subjects: int | 
 def _ridges(ax: Axes, values: Floats, prob: float) -> None:
     """A density for each column, standing on its interval. Wide positive ones get a log axis."""
     centre, lower, upper = interval(values, prob)
-    is_log = (values > 0).all() and canvas.needs_log(lower.min(), upper.max())
+    # A proportion, such as the DDM's Z, keeps a linear axis.
+    is_log = values.min() > 0 and values.max() > 1 and canvas.needs_log(lower.min(), upper.max())
     forward, back = (np.log, np.exp) if is_log else (np.positive, np.positive)
     low, high = forward([np.nanmin(lower), np.nanmax(upper)])
     margin = 0.15 * (high - low) or 1.0

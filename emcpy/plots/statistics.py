@@ -109,7 +109,8 @@ def density(values: Floats, low: float, high: float, prior: Floats) -> tuple[Flo
     centres, step = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
     allowed = np.diff(np.clip(edges, first, last))
     heights = ratio(smoothed(n / len(values), width, step), smoothed(allowed, width, step))
-    points = np.linspace(*np.clip([low, high], first, last), 300)
+    start, stop = np.clip([low, high], first, last)
+    points = np.linspace(start, stop, 300)
     return points, np.interp(points, centres, heights)
 
 

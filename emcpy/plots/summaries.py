@@ -11,12 +11,15 @@ from emcpy.plots import canvas, measures
 from emcpy.plots.canvas import Axes, Figure
 from emcpy.plots.comparison import Compared, Comparison, Options, comparison
 from emcpy.plots.conditions import Columns, Conditions
+from emcpy.plots.text import text_width
 from emcpy.results.record import FitRecord
 
 _QUANTILES = (0.1, 0.5, 0.9)
 _OMITTED = "No response"
 # Data and predictions sit side by side, so that neither hides the other.
 _DODGE = 0.07
+# Quantiles' intervals would merge where they overlap.
+_STAGGER = 0.12
 
 
 def plot_fit(
@@ -45,7 +48,7 @@ def plot_fit(
     panels, along = both.conditions(by), both.conditions(x)
     shares = measures.shares(both, panels, along)
     rows = _rows(both, shares, measures.rt_quantiles(both, panels, along, quantiles, min_trials))
-    per_level = np.clip(canvas.text_width(along.labels) + 0.15, 0.4, 0.75)
+    per_level = np.clip(text_width(along.labels) + 0.15, 0.4, 0.75)
     width = float(np.clip(len(along) * per_level + 0.5, 2.0 if len(panels) > 1 else 3.5, 9.0))
     figure, axes = canvas.panels(len(panels), (width, 1.6), rows_each=len(rows))
     canvas.titles(axes[:, 0], panels.titles)
@@ -123,9 +126,9 @@ def _draw(ax: Axes, values: Compared, along: Conditions) -> None:
     outer = along.levels.drop(columns=last).to_numpy()
     for run in np.split(position, np.flatnonzero((outer[1:] != outer[:-1]).any(axis=1)) + 1):
         ax.plot(run - _DODGE, values.observed[run], lw=0.7, ls="--", **canvas.data_dots())
-    ax.plot(position + _DODGE, centre, **canvas.model_dots(canvas.BLUE))
-    places = np.repeat(position + _DODGE, centre.shape[1])
-    ax.vlines(places, lower.ravel(), upper.ravel(), color=canvas.BLUE, linewidth=1.2)
+    places = position[:, None] + _DODGE + _STAGGER * np.arange(centre.shape[1]) / centre.shape[1]
+    ax.plot(places, centre, **canvas.model_dots(canvas.BLUE))
+    ax.vlines(places.ravel(), lower.ravel(), upper.ravel(), color=canvas.BLUE, linewidth=1.2)
 
 
 def _key(both: Comparison) -> list[tuple[str, dict[str, Any]]]:

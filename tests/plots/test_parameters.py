@@ -75,6 +75,11 @@ def test_the_design_matrix_has_a_row_per_cell():
     assert texts(emc.plots.plot_contrasts(contrast).axes[0].texts) == ["0.5", "−0.5"]
 
 
+def test_a_covariate_is_shown_at_two_values():
+    [ax] = emc.plots.plot_contrasts(lnr_design(["m ~ x"], covariates=["x"]), "m").axes
+    np.testing.assert_array_equal(ax.collections[0].get_array(), [[1, 0], [1, 1]])
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
