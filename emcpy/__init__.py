@@ -15,6 +15,7 @@ _HOMES = {
     "CustomRace": "models.custom",
     "Parameter": "models.base",
     "Design": "design",
+    "Contaminant": "design.recording",
     "Prior": "population.prior",
     "Fit": "fitted",
     "Credible": "results.credible",
