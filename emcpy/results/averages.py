@@ -20,7 +20,7 @@ class LogEstimate(NamedTuple):
     ess: float = np.nan
 
     def as_bound(self) -> "LogEstimate":
-        return self._replace(value=self.value + 2 * self.mc_error, is_bound=True)
+        return self._replace(value=self.value + 3 * self.mc_error, is_bound=True)
 
 
 def standard_error(draws: Floats) -> Floats:

@@ -12,7 +12,8 @@ from emcpy.arrays import Floats
 from emcpy.population.normal import NormalPopulation
 from emcpy.sampling.draws import Draws
 
-_MARGINAL_DRAWS = 1600
+_MARGINAL_DRAWS = 2000
+_FRESH_MEANS = 100_000
 
 
 class NormalMixtures(NamedTuple):
@@ -54,7 +55,7 @@ def given_subjects(population: NormalPopulation, draws: Draws, weights: Floats) 
     likelihood is a multivariate t: a normal whose precision is scaled by a chi-squared variable,
     summed here over a grid. Of several independent blocks, the one that matters most is used.
     """
-    draws = draws.apply(lambda x: x[:, :: -(-draws.n_chains * draws.n_draws // _MARGINAL_DRAWS)])
+    draws = _thinned(draws, _MARGINAL_DRAWS)
     assert draws.covariance is not None
     prior, n_subjects = population.prior, draws.alpha.shape[2]
     block = population.same_block[np.argmax(np.abs(weights) * draws.mu.std(axis=(0, 1)))]
@@ -89,6 +90,23 @@ def given_subjects(population: NormalPopulation, draws: Draws, weights: Floats) 
         (average @ weights)[..., None] + np.matvec(shrink, along * pull),
         np.sqrt(np.matvec(shrink, along**2)),
     )
+
+
+def fresh_means(population: NormalPopulation, draws: Draws) -> Floats:
+    """Many more posterior draws of `mu`, as [chain, draw, parameter], to fill out its tails."""
+    draws = _thinned(draws, 2 * _MARGINAL_DRAWS)
+    assert draws.covariance is not None
+    prior, (n_chains, n_draws, n_subjects, size) = population.prior, draws.alpha.shape
+    sampling = draws.covariance / n_subjects
+    gain = np.linalg.inv(prior.cov + sampling) @ prior.cov
+    mean = prior.mean + np.vecmat(draws.alpha.mean(axis=2) - prior.mean, gain)
+    shape = (n_chains, n_draws, -(-_FRESH_MEANS // (n_chains * n_draws)), size)
+    noise = np.random.default_rng(0).standard_normal(shape) @ np.linalg.cholesky(sampling @ gain).mT
+    return (mean[:, :, None] + noise).reshape(n_chains, -1, size)
+
+
+def _thinned(draws: Draws, n: int) -> Draws:
+    return draws.apply(lambda x: x[:, :: -(-draws.n_chains * draws.n_draws // n)])
 
 
 def _log_sum(logs: Floats) -> Floats:

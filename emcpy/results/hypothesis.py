@@ -148,18 +148,18 @@ def weigh(question: Question) -> Hypothesis:
     ordinates = Ordinates(question)
     _check_null(question, ordinates)
     if ordinates.is_directional:
-        side = question.side or 1
-        (prior, prior_odds), (posterior, odds) = _odds(ordinates, side)
-        parts = [(-prior_odds[0], prior_odds[1], -prior_odds[2]), odds]
+        side, (rare_before, rare_after) = question.side or 1, ordinates.rarer_sides()
+        prior, posterior = ordinates.prior(rare_before), ordinates.posterior(rare_after)
+        factors = [(_odds(prior), -side * rare_before), (_odds(posterior), side * rare_after)]
         h1, h0 = (f"{label} {sign} {null:g}" for sign in ("><" if side > 0 else "<>"))
         h1, h0 = (label, "its opposite") if is_condition else (h1, h0)
     else:
         prior, posterior = _prior_density(ordinates), ordinates.posterior(0)
-        parts = [(prior.value, prior.mc_error, -prior.is_bound)]
-        parts += [(-posterior.value, posterior.mc_error, +posterior.is_bound)]
+        factors = [(prior, 1), (posterior, -1)]
         h1, h0 = f"{label} ≠ {null:g}", f"{label} = {null:g}"
-    values, errors, slack = np.array(parts).T
-    if slack.min() < 0 < slack.max():
+    # The Bayes factor is a product of two factors, each to the power of 1 or -1.
+    slack = {-power for factor, power in factors if factor.is_bound}
+    if len(slack) > 1:
         raise UntestableNull(
             f"Neither the prior's draws nor the posterior's come near {null:g}, so they cannot "
             f"measure a Bayes factor for {label!r} there. Check the scale of the null."
@@ -170,9 +170,9 @@ def weigh(question: Question) -> Hypothesis:
         null=null,
         h1=h1,
         h0=h0,
-        log_bf10=float(values.sum()),
-        mc_error=float(np.linalg.norm(errors)),
-        bound="lower" if slack.max() > 0 else "upper" if slack.min() < 0 else None,
+        log_bf10=sum(power * factor.value for factor, power in factors),
+        mc_error=math.hypot(*(factor.mc_error for factor, _ in factors)),
+        bound="lower" if 1 in slack else "upper" if slack else None,
         prior=prior,
         posterior=posterior,
         converged=question.converged,
@@ -180,20 +180,9 @@ def weigh(question: Question) -> Hypothesis:
     )
 
 
-def _odds(ordinates: Ordinates, side: int) -> list[tuple[LogEstimate, tuple[float, float, int]]]:
-    """For the prior and the posterior: the rarer side's mass, and the log odds of `side`.
-
-    The odds come with their error, and with 1 if the truth may be higher, or -1 if lower.
-    """
-    results = []
-    for measure, rarer in zip(
-        (ordinates.prior, ordinates.posterior), ordinates.rarer_sides(), strict=True
-    ):
-        mass, sign = measure(rarer), side * rarer
-        rest = -math.expm1(min(mass.value, -1e-9))
-        odds = (sign * (mass.value - math.log(rest)), mass.mc_error / rest, -sign * mass.is_bound)
-        results.append((mass, odds))
-    return results
+def _odds(mass: LogEstimate) -> LogEstimate:
+    rest = -math.expm1(min(mass.value, -1e-9))
+    return mass._replace(value=mass.value - math.log(rest), mc_error=mass.mc_error / rest)
 
 
 def _prior_density(ordinates: Ordinates) -> LogEstimate:
@@ -217,7 +206,7 @@ def _check_null(question: Question, ordinates: Ordinates) -> None:
         transform = question.fits[0].design.pre_transforms[name := names[0]]
         raise UntestableNull(
             f"{name!r} has the pre-transform {transform.name!r}, so a sampled value of 0 is an "
-            f"effect of {float(transform(0.0)):g}, and the effect cannot reach {transform.lower:g}. "
+            f"effect of {float(transform(0.0)):g}, which never falls to {transform.lower:g}. "
             f"To test for no effect, compare with a fit of design.without({name!r}). To test "
             f"another size, write {name}() and give `null` on that scale."
         )

@@ -9,13 +9,13 @@ from emcpy.arrays import Floats
 from emcpy.errors import EmcpyError, suggestion
 from emcpy.graph.nodes import Nodes
 from emcpy.graph.tape import Program
+from emcpy.results.averages import standard_error
 from emcpy.results.cells import CellValues, Selection
 from emcpy.results.new_subjects import population_mean
 from emcpy.results.record import FitRecord
 from emcpy.results.summary import check_prob, describe, warn_if_unconverged
 
 LEVELS = ("group", "population", "subject")
-_POPULATION_DRAWS = 1000
 
 
 def mapped_pars(
@@ -49,14 +49,15 @@ def mapped_pars(
     labels = _labels(cells, rows)
     ids = np.concatenate([cells.nodes[name].ids[rows[name]] for name in names])
     ids, position = np.unique(ids, return_inverse=True)
-    program = Program(Nodes(cells.nodes[names[0]].graph, ids))
+    program = Program(nodes := Nodes(cells.nodes[names[0]].graph, ids))
 
     def natural(sampled: Floats) -> Floats:
         return program(sampled[..., None, :])
 
     def table(draws: Floats, **which: str) -> pd.DataFrame:
-        numbers = pd.DataFrame(describe(draws, prob)).iloc[position].reset_index(drop=True)
-        which |= numbers
+        numbers = pd.DataFrame(describe(draws, prob) | {"mc_error": standard_error(draws)})
+        numbers.loc[nodes.is_constant, ["sd", "mc_error"]] = 0.0
+        which |= numbers.iloc[position].reset_index(drop=True)
         return labels.rename(columns={name: f"{name} (column)" for name in which}).assign(**which)
 
     tables = []
@@ -68,7 +69,8 @@ def mapped_pars(
         centre = "at group mean" if has_population else "at subjects' average"
         tables.append(table(natural(fit.draws.mu), estimate=centre))
     if "population" in levels:
-        some = fit.draws.spaced(min(_POPULATION_DRAWS, fit.draws.n_chains * fit.draws.n_draws))
+        affordable = int(np.clip(100_000 / len(fit.subjects), 500, 4000))
+        some = fit.draws.spaced(min(affordable, fit.draws.n_chains * fit.draws.n_draws))
         tables.append(
             table(population_mean(fit.problem, some, natural), estimate="population mean")
         )

@@ -1,6 +1,7 @@
 """A distribution's density at a point, or its mass beyond it: an estimate, or else a bound."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,37 +12,43 @@ from emcpy.results.conditional import NormalMixtures
 
 type Mixtures = Sequence[tuple[str, Callable[[], NormalMixtures]]]
 
-_MAX_PARETO_K = 0.5
-_MIN_TERMS = 50
+
+class _Limits(NamedTuple):
+    pareto_k: float
+    ess: float
+    mc_error: float
+
+
+# Not worth improving on; still right within its error; and good enough for a bound with a margin.
+_GOOD = _Limits(0.5, 100, 0.1)
+_FAIR = _Limits(0.7, 50, 0.2)
+_ROUGH = _Limits(1.0, 25, 0.35)
 _MIN_BEYOND = 3
 _MIN_IN_KERNEL = 25
 _TOO_FEW = "There are too few draws for a Bayes factor. Get more with fit.extend()."
 
 
 def from_mixtures(mixtures: Mixtures, x: float, side: int, draws: Floats) -> LogEstimate:
-    """The first reliable average, or a bound from the farthest point where the last one is."""
-    for method, make in mixtures:
+    """The first reliable average, or else a bound from as near `x` as the last one can reach."""
+    for i, (method, make) in enumerate(mixtures):
         mixture = make()
         estimate = log_average(mixture.log_terms(x, side), method)
-        if _is_reliable(estimate, mixture):
+        if _meets(estimate, mixture, _FAIR if i == len(mixtures) - 1 else _GOOD):
             return estimate
-    near, far, reached = float(np.median(draws)), x, None
-    while abs(far - near) > 0.1 * draws.std():
-        middle = (near + far) / 2
-        estimate = log_average(mixture.log_terms(middle, side), method)
-        if _is_reliable(estimate, mixture):
-            near, reached = middle, estimate
-        else:
-            far = middle
-    if reached is None:
-        raise EmcpyError(_TOO_FEW)
-    return reached.as_bound()
+    centre, sd = float(np.median(draws)), draws.std()
+    farthest = float(np.clip((x - centre) / sd, -20, 20))
+    for z in np.linspace(farthest, 0, int(4 * abs(farthest)) + 2):
+        estimate = log_average(mixture.log_terms(centre + z * sd, side), method)
+        if _meets(estimate, mixture, _ROUGH):
+            return estimate.as_bound()
+    raise EmcpyError(_TOO_FEW)
 
 
-def _is_reliable(estimate: LogEstimate, mixture: NormalMixtures) -> bool:
+def _meets(estimate: LogEstimate, mixture: NormalMixtures, limits: _Limits) -> bool:
     # The shape of the tail does not matter when the terms are nearly equal.
     is_even = estimate.ess > 0.25 * mixture.mean[..., 0].size
-    return estimate.ess >= _MIN_TERMS and (is_even or estimate.pareto_k < _MAX_PARETO_K)
+    is_enough = estimate.ess >= limits.ess and estimate.mc_error <= limits.mc_error
+    return is_enough and (is_even or estimate.pareto_k < limits.pareto_k)
 
 
 def density_from_draws(draws: Floats, x: float) -> LogEstimate:
@@ -59,18 +66,18 @@ def density_from_draws(draws: Floats, x: float) -> LogEstimate:
 
 def _local_density(offsets: Floats, spread: float) -> LogEstimate:
     """The density at 0, with the widest kernel that agrees with all narrower ones (Lepski)."""
-    fits = [_log_quadratic(offsets, 2 * spread)]
-    for width in 2 * spread / 1.5 ** np.arange(1, 25):
+    fits = [_log_quadratic(offsets, 1.2 * spread)]
+    for width in 1.2 * spread / 1.5 ** np.arange(1, 25):
         kernel = np.exp(-0.5 * (offsets / width) ** 2)
         if len(fits) > 1 and (kernel.max() < 1e-9 or effective_count(kernel) < _MIN_IN_KERNEL):
             break
         fits.append(_log_quadratic(offsets, width))
     values, errors = np.array(fits).T
-    agree = np.abs(values[:, None] - values) <= 2.5 * errors
+    agree = np.abs(values[:, None] - values) <= 2 * errors
     widest = int(np.argmax((agree | np.tri(len(fits), dtype=bool)).all(axis=1)))
-    # One step narrower leaves little bias, and the size of that step stands for what is left.
+    # One step narrower leaves little bias, and the change across its neighbours stands for that.
     chosen = min(widest + 1, len(fits) - 1)
-    error = np.hypot(errors[chosen], values[chosen] - values[chosen - 1])
+    error = np.hypot(errors[chosen], np.ptp(values[chosen - 1 : chosen + 2]))
     return LogEstimate(float(values[chosen]), float(error), "local density estimate")
 
 

@@ -8,10 +8,11 @@ from emcpy.arrays import Floats
 from emcpy.errors import EmcpyError
 from emcpy.population.truncated import TruncatedPrior
 from emcpy.results.averages import LogEstimate
-from emcpy.results.conditional import NormalMixtures, given_covariance, given_subjects
+from emcpy.results.conditional import NormalMixtures, fresh_means, given_covariance, given_subjects
 from emcpy.results.effects import Question, paired
 from emcpy.results.ordinates import Mixtures, density_from_draws, from_mixtures, share_from_draws
 from emcpy.results.quantities import Quantity, subject_position, truncated_prior
+from emcpy.sampling.diagnostics import rhat_and_ess
 
 _PRIOR_DRAWS = (4000, 100_000)
 _PRIOR_WORK = 4e6
@@ -40,7 +41,13 @@ class Ordinates:
         if mixtures := self._mixtures():
             null, draws = question.null - self._offset, question.draws - self._offset
             return from_mixtures(mixtures, null, side, draws)
+        fit, *others = question.fits
+        if fit.problem.population and not (side or others or question.subject is not None):
+            quantity, means = question.quantities[0], fresh_means(fit.problem.population, fit.draws)
+            return density_from_draws(quantity.finite(quantity(means)), question.null)
         ess = min(fit.diagnostics.ess_bulk.min() for fit in question.fits)
+        if side and question.draws.dtype != bool:
+            ess = float(rhat_and_ess(question.draws)[1])
         return self._from_draws(question.draws, side, max(ess, 1))
 
     def prior(self, side: int) -> LogEstimate:
