@@ -29,6 +29,7 @@ from emcpy.errors import EmcpyError
 from emcpy.likelihood.callback import Callback
 from emcpy.likelihood.likelihood import Likelihood
 
+_SYMBOL = "emcpy_likelihood_{}"
 _WRONG_SHAPE = "The values need a row for each subject and a column for each sampled parameter."
 
 
@@ -121,17 +122,16 @@ _sockets_lock = Lock()
 def _plug_in(callback: Callback) -> str:
     """The symbol of the first free socket, which holds the callback for as long as that lives."""
     with _sockets_lock:
-        wanted = (
-            i for held in (callback.description, 0) for i, s in enumerate(_sockets) if s[1] == held
-        )
-        number = next(wanted, len(_sockets))
-        symbol = f"emcpy_likelihood_{number}"
+        held = [socket[1] for socket in _sockets]
+        if callback.description in held:
+            return _SYMBOL.format(held.index(callback.description))
+        number = [*held, 0].index(0)
         if number == len(_sockets):
             _sockets.append(np.zeros(2, np.int64))
-            binding.add_symbol(symbol, _sockets[number].ctypes.data)
+            binding.add_symbol(_SYMBOL.format(number), _sockets[number].ctypes.data)
         _sockets[number][:] = callback.address, callback.description
         weakref.finalize(callback, _sockets[number].fill, 0)
-    return symbol
+        return _SYMBOL.format(number)
 
 
 def _caller(symbol: str) -> Any:

@@ -22,7 +22,6 @@ from emcpy.sampling.posterior import Posterior
 from emcpy.sampling.progress import Progress
 from emcpy.sampling.restart import Restart, restarts
 from emcpy.sampling.run import Run
-from emcpy.sampling.starts import find_start
 from emcpy.sampling.workers import ChainMap
 
 MAX_DRAWS = 10_000
@@ -86,17 +85,17 @@ def _step(run: NutsRun, on_chains: ChainMap, progress: Progress) -> None:
 
 
 def _compiled(posterior: Posterior) -> Any:
-    """nutpie's model. That of the latest problem is kept, for its other chains and steps."""
+    """The PyMC model and nutpie's. The latest problem's are kept, for its other chains."""
     import nutpie
 
     from emcpy.sampling.pymc_model import build_model
 
     with _PYTENSOR_LOCK:
         if posterior.likelihood not in _latest:
-            model = build_model(posterior, find_start(posterior, np.random.default_rng(0))[0])
+            model = build_model(posterior)
             names = [name for name in ("mu", "sigma", "corr", "alpha") if name in model]
             _latest.clear()
-            _latest[posterior.likelihood] = nutpie.compile_pymc_model(model, var_names=names)
+            _latest[posterior.likelihood] = model, nutpie.compile_pymc_model(model, var_names=names)
         return _latest[posterior.likelihood]
 
 
@@ -113,11 +112,11 @@ def _draw(
     """One chain's draws and statistics, and the share of its work that went into tuning."""
     import nutpie
 
-    rng, model = np.random.default_rng(start.seed), _compiled(posterior)
-    point = _starting_point(posterior, rng, start)
+    rng, (model, compiled) = np.random.default_rng(start.seed), _compiled(posterior)
+    point = _starting_point(model, posterior, rng, start)
     finished = [0]
     sampler = nutpie.sample(
-        replace(model, initial_point_func=lambda seed: point.copy()),
+        replace(compiled, initial_point_func=lambda seed: point.copy()),
         draws=n_draws,
         tune=_TUNING,
         chains=1,
@@ -155,14 +154,16 @@ def _wait(sampler: Any, count: Callable[[], int], tick: Tick) -> Any:
             raise
 
 
-def _starting_point(posterior: Posterior, rng: np.random.Generator, start: Restart) -> Floats:
-    from emcpy.sampling.pymc_model import free_values
+def _starting_point(
+    model: Any, posterior: Posterior, rng: np.random.Generator, start: Restart
+) -> Floats:
+    from emcpy.sampling.pymc_model import first_draw, free_values
 
     if start.last:
         values = start.last.mu, start.last.covariance, start.last.alpha
     else:
-        alpha, sd = find_start(posterior, rng)
-        spread = np.minimum(alpha.std(axis=0) + 0.3 * sd, sd)
-        values = np.median(alpha, axis=0), np.diag(spread**2), alpha
+        values = first_draw(posterior, rng)
     with _PYTENSOR_LOCK:
-        return free_values(posterior, *values)
+        point = free_values(model, posterior, *values)
+    # nutpie refuses a start where any slope is exactly zero, as at the auxiliaries' modes.
+    return point + rng.normal(0, 0.01, len(point))

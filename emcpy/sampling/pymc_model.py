@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.logprob.transforms import Transform
 from pytensor.tensor import TensorVariable
 
 from emcpy.arrays import Floats, Ints
@@ -15,13 +14,10 @@ from emcpy.likelihood.likelihood import Likelihood
 from emcpy.likelihood.op import SymbolicLikelihood
 from emcpy.population.normal import NormalPopulation
 from emcpy.population.prior import Prior, ResolvedPrior
-from emcpy.sampling.coordinates import Coordinates
 from emcpy.sampling.posterior import Posterior
 from emcpy.sampling.problem import Problem
 from emcpy.sampling.starts import find_start
-
-# PyMC and nutpie jitter every start by up to one unit, which must not carry `t0` past the data.
-_UNIT = 0.02
+from emcpy.sampling.unbounded import Unbounded
 
 
 def to_pymc(
@@ -39,8 +35,7 @@ def to_pymc(
         A model with `mu`, `sigma`, `corr` and `alpha`, on the sampled scale. Without a population,
         `mu` is the average of `alpha`, and there is no `sigma` or `corr`.
     """
-    posterior = Problem.checked(design, data, prior, population).posterior
-    return build_model(posterior, find_start(posterior, np.random.default_rng(0))[0])
+    return build_model(Problem.checked(design, data, prior, population).posterior)
 
 
 def pymc_likelihood(design: Design, data: pd.DataFrame) -> SymbolicLikelihood:
@@ -54,8 +49,8 @@ def pymc_likelihood(design: Design, data: pd.DataFrame) -> SymbolicLikelihood:
     return SymbolicLikelihood(Likelihood(design.bind(data)))
 
 
-def build_model(posterior: Posterior, start: Floats) -> pm.Model:
-    """The model, with its subjects starting from `start`."""
+def build_model(posterior: Posterior) -> pm.Model:
+    _, covariance, start = first_draw(posterior, np.random.default_rng(0))
     prior, names = posterior.prior, list(posterior.prior.names)
     subjects = list(posterior.likelihood.trials.subjects)
     coords = {"parameter": names, "other_parameter": names, "subject": subjects}
@@ -71,7 +66,7 @@ def build_model(posterior: Posterior, start: Floats) -> pm.Model:
             shape=start.shape,
             dims=("subject", "parameter"),
             support_point=lambda *_: pt.constant(start),
-            default_transform=Walls(posterior.coordinates),
+            default_transform=Unbounded(posterior, start, covariance),
         )
         if not posterior.population:
             pm.Deterministic("mu", alpha.mean(axis=0), dims="parameter")
@@ -80,11 +75,19 @@ def build_model(posterior: Posterior, start: Floats) -> pm.Model:
     return model
 
 
+def first_draw(posterior: Posterior, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+    """Group means, their covariance and the subjects, to start from."""
+    alpha, sd = find_start(posterior, rng)
+    spread = np.minimum(alpha.std(axis=0) + 0.3 * sd, sd)
+    return np.median(alpha, axis=0), np.diag(spread**2), alpha
+
+
 def free_values(
-    posterior: Posterior, mu: Floats, covariance: Floats | None, alpha: Floats
+    model: pm.Model, posterior: Posterior, mu: Floats, covariance: Floats | None, alpha: Floats
 ) -> Floats:
     """A draw as the model's unconstrained values, end to end, with typical auxiliaries."""
-    parts = [Walls(posterior.coordinates).forward(alpha).eval(mode="FAST_COMPILE").ravel()]
+    transform = model.rvs_to_transforms[model["alpha"]]
+    parts = [transform.forward(alpha).eval(mode="FAST_COMPILE").ravel()]
     if (population := posterior.population) and covariance is not None:
         prior, root = posterior.prior, _root(covariance)
         rate = prior.df * np.sum(root**2, axis=1) + prior.group_sd_scale**-2
@@ -152,40 +155,3 @@ def _normal_logp(value: Any, mean: Any, root: Any) -> TensorVariable:
     root = root.reshape(root.shape[-2:])
     standard = (value - mean) @ root
     return pt.sum(pt.log(pt.diagonal(root)) - (standard**2 + np.log(2 * np.pi)) / 2, axis=-1)
-
-
-class Walls(Transform):
-    """Maps all of space to the box that the simple bounds make in the sampler's coordinates."""
-
-    name = "unbounded"
-    ndim_supp = 1
-
-    def __init__(self, coordinates: Coordinates) -> None:
-        self.basis, self.inverse = coordinates.basis, coordinates.inverse
-        self.has_lower, self.has_upper = np.isfinite([coordinates.lower, coordinates.upper])
-        self.lower = np.where(self.has_lower, coordinates.lower, 0.0)
-        self.upper = np.where(self.has_upper, coordinates.upper, 0.0)
-        self.width = np.where(self.has_lower & self.has_upper, self.upper - self.lower, 1.0)
-
-    def _by_side(self, neither: Any, lower: Any, upper: Any, both: Any) -> TensorVariable:
-        above = pt.where(self.has_upper, both, lower)
-        return pt.where(self.has_lower, above, pt.where(self.has_upper, upper, neither))
-
-    def backward(self, value: Any, *inputs: Any) -> TensorVariable:
-        x = value * _UNIT
-        # Softplus is nearly straight far from its wall, where an exponential would bend the ridges.
-        above, below = self.lower + pt.softplus(x), self.upper - pt.softplus(-x)
-        y = self._by_side(x, above, below, self.lower + self.width * pt.sigmoid(x))
-        return y @ self.inverse.T
-
-    def forward(self, value: Any, *inputs: Any) -> TensorVariable:
-        y = pt.as_tensor(value) @ self.basis.T
-        above, below = y - self.lower, self.upper - y
-        sides = above + pt.log1mexp(-above), -below - pt.log1mexp(-below), pt.log(above / below)
-        return self._by_side(y, *sides) / _UNIT
-
-    def log_jac_det(self, value: Any, *inputs: Any) -> TensorVariable:
-        x = value * _UNIT
-        slopes = -self.has_lower.astype(float) * pt.softplus(-x) - self.has_upper * pt.softplus(x)
-        constant = np.linalg.slogdet(self.inverse * self.width * _UNIT)[1]
-        return slopes.sum(axis=-1) + constant

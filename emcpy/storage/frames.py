@@ -55,7 +55,7 @@ def _restore_index(stored: dict[str, Any]) -> pd.Index:
     levels = [_restore_values(level) for level in stored["levels"]]
     if stored["multi"]:
         return pd.MultiIndex.from_arrays(levels, names=names)
-    return pd.Index(levels[0], dtype=levels[0].dtype, name=names[0])
+    return pd.Index(levels[0], dtype=levels[0].dtype).set_names(names)
 
 
 def _store_values(values: pd.Series | pd.Index) -> dict[str, Any]:

@@ -1,0 +1,82 @@
+import arviz as az
+import numpy as np
+import pytest
+
+import emcpy as emc
+from emcpy.sampling import nuts
+from tests.reference import reference_design
+from tests.small_study import (
+    QUICK,
+    assert_same_draws,
+    scipy_log_likelihood,
+    small_data,
+    small_design,
+)
+
+pytestmark = [
+    pytest.mark.filterwarnings("error:.*object mode"),
+    pytest.mark.filterwarnings("ignore::emcpy.errors.ConvergenceWarning"),
+]
+
+DATA = small_data(8, 150)
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return emc.fit(small_design(), DATA, sampler="nuts", seed=1, progress=False)
+
+
+def standard_errors_apart(fit, other, name):
+    """How far apart the posterior means are, and the SDs, in their Monte Carlo errors."""
+    pair = [each.idata.posterior.to_dataset()[[name]] for each in (fit, other)]
+    gaps = []
+    for method, statistic in [("mean", "mean"), ("sd", "std")]:
+        first, second = (getattr(x, statistic)(("chain", "draw"))[name].values for x in pair)
+        errors = np.hypot(*(az.mcse(x, method=method)[name].values for x in pair))
+        gaps.append(np.abs(first - second) / np.maximum(errors, 1e-9))
+    return np.max(gaps)
+
+
+def test_the_two_samplers_agree(fit):
+    blocked = emc.fit(small_design(), DATA, seed=1, draws=2000, progress=False)
+    assert fit.converged and fit.sampler == "nuts"
+    for name in ("mu", "sigma", "corr", "alpha"):
+        assert standard_errors_apart(fit, blocked, name) < 4.5
+
+
+def test_the_fit_holds_log_likelihoods_and_statistics(fit):
+    expected = scipy_log_likelihood(DATA, fit.draws.alpha[2, 5]).reshape(8, -1).sum(axis=1)
+    np.testing.assert_allclose(fit.draws.log_likelihood[2, 5], expected, atol=1e-6)
+    assert fit.idata.sample_stats.diverging.shape == (4, fit.draws.n_draws)
+
+
+def test_a_loaded_fit_carries_on_alike_on_any_number_of_cores(fit, tmp_path):
+    fit.save(tmp_path / "fit.nc")
+    longer = fit.extend(50, cores=1, progress=False)
+    other = emc.load(tmp_path / "fit.nc").extend(50, cores=4, progress=False)
+    assert_same_draws(longer, other)
+    np.testing.assert_array_equal(other.draws.alpha[:, :-50], fit.draws.alpha)
+    np.testing.assert_array_equal(other.sample_stats["energy"][:, :-50], fit.sample_stats["energy"])
+
+
+def test_it_goes_on_until_it_has_converged(monkeypatch):
+    monkeypatch.setattr("emcpy.fitting.FIRST_DRAWS", 50)
+    fit = emc.fit(small_design(), DATA[:150], sampler="nuts", seed=1, progress=False)
+    assert fit.converged and fit.draws.n_draws > 50 and fit.draws.covariance is None
+
+
+def test_divergences_are_reported(monkeypatch):
+    monkeypatch.setitem(nuts._SETTINGS, "target_accept", 0.1)
+    with pytest.warns(emc.ConvergenceWarning, match="of 120 draws ended in a divergence"):
+        emc.fit(small_design(), DATA[:150], sampler="nuts", **QUICK)
+
+
+@pytest.mark.study
+def test_the_two_samplers_agree_on_real_data(shared):
+    design, data = reference_design("forstmann_lba", shared)
+    fit, blocked = (emc.fit(design, data, sampler=x, seed=1) for x in ("nuts", "blocked"))
+    gap = (fit.draws.mu.mean((0, 1)) - blocked.draws.mu.mean((0, 1))) / fit.draws.mu.std((0, 1))
+    apart = {name: standard_errors_apart(fit, blocked, name) for name in ("mu", "sigma", "alpha")}
+    print(f"{gap=}, {apart=}, {fit.draws.n_draws=}, {fit.sample_stats['diverging'].sum()=}")
+    assert fit.converged and blocked.converged
+    assert np.abs(gap).max() < 0.25 and max(apart.values()) < 4.5
