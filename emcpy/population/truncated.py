@@ -59,9 +59,10 @@ class TruncatedPrior:
         self._order, self._unsort = order, np.argsort(order)
         self._mean = prior.mean[order]
         self._root = np.linalg.cholesky(prior.cov[np.ix_(order, order)])
-        self._spread = population and Spread(
-            prior.group_sd_scale[order], prior.df, population.same_block[np.ix_(order, order)]
-        )
+        self._spread: Spread | None = None
+        if population is not None:
+            same_block = population.same_block[np.ix_(order, order)]
+            self._spread = Spread(prior.group_sd_scale[order], prior.df, same_block)
 
     def draw(self, n: int, seed: Seed = None, subjects: Sequence[int] | None = None) -> PriorDraws:
         """`n` draws. `subjects` picks whose values to return; all are inside the bounds anyway."""

@@ -54,8 +54,10 @@ def table(
         `mc_error` is that of `log_bf10`. An effect that cannot take the null has no Bayes factor.
     """
     if not isinstance(effects, Mapping):
-        listed = [effects] if isinstance(effects, str) or callable(effects) else effects
-        effects = {getattr(effect, "__name__", effect): effect for effect in listed}  # type: ignore[misc]
+        listed: Sequence[Any] = (
+            [effects] if isinstance(effects, str) or callable(effects) else effects
+        )
+        effects = {getattr(effect, "__name__", effect): effect for effect in listed}
         if len(effects) < len(listed):
             raise EmcpyError("Two effects have the same name. Give a dict of effects by name.")
     if not effects:

@@ -138,8 +138,8 @@ class Ordinates:
             if pooled and not is_group:
                 return None
             averaged = len(fit.subjects) if is_group and not pooled else 1
-            mean += sign * weights @ fit.prior.mean
-            variance += weights @ fit.prior.cov @ weights / averaged
+            mean += sign * float(weights @ fit.prior.mean)
+            variance += float(weights @ fit.prior.cov @ weights) / averaged
         if not self._forms:
             return None
         return NormalMixtures(np.zeros(1), np.array([mean]), np.sqrt([variance]))

@@ -11,7 +11,7 @@ from emcpy.sampling.problem import Problem
 
 
 def problem(subjects, formulas=("m ~ E",), prior=None, population="full", **options):
-    """An LNR whose trials only give the draws their labels. `t0` is fixed unless it has a formula."""
+    """An LNR whose trials only give the draws their labels. By default `t0` is fixed."""
     subjects = [f"s{i}" for i in range(subjects)] if isinstance(subjects, int) else subjects
     levels = [subjects, ["a", "b"], ["x", "y"], ["x", "y"]]
     data = pd.MultiIndex.from_product(levels, names=["subjects", "E", "S", "R"]).to_frame(False)
