@@ -1,0 +1,1 @@
+"""Studies that fit many simulated data sets: recovery, power and calibration."""

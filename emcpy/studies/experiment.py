@@ -1,0 +1,114 @@
+"""An experiment that can be simulated and fitted, and one replicate of it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from emcpy.design import Design
+from emcpy.design.columns import Factor
+from emcpy.errors import EmcpyError, suggestion
+from emcpy.fitted import Fit
+from emcpy.fitting import _fit
+from emcpy.population.prior import Prior
+from emcpy.results.prediction import Plan, planned
+from emcpy.results.printing import counted
+from emcpy.sampling.options import Options
+from emcpy.sampling.problem import Problem
+from emcpy.storage.runs import fit_of
+from emcpy.studies.truth import FromPopulations, FromPrior, Source, Truth, read_truth
+
+_FIT_OPTIONS = ("prior", "population", "chains", "cores", "draws", "sampler")
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """Trials without outcomes, the source of their true values, and how they are to be fitted."""
+
+    design: Design
+    trials: pd.DataFrame
+    source: FromPrior | FromPopulations
+    prior: Prior | None
+    population: str
+    options: Options
+
+    @classmethod
+    def checked(
+        cls,
+        design: Design,
+        data: pd.DataFrame | None,
+        n_subjects: int | None,
+        n_trials: int | pd.DataFrame | None,
+        fitting: Mapping[str, Any],
+        truth: Source = None,
+        sd: Any = None,
+        corr: Any = None,
+    ) -> Self:
+        """The experiment that a study's arguments describe, if it can be fitted."""
+        if unknown := [name for name in fitting if name not in _FIT_OPTIONS]:
+            known = [*_FIT_OPTIONS, "replicates", "n_subjects", "n_trials", "seed"]
+            raise EmcpyError(f"Unknown option {unknown[0]!r}. {suggestion(unknown[0], known)}")
+        options = dict(fitting)
+        prior, population = options.pop("prior", None), options.pop("population", "full")
+        plan = planned(design, data, prior, population, n_trials, n_subjects)
+        design.check_identified(plan.data)
+        source = read_truth(plan, truth, sd, corr)
+        return cls(design, plan.data, source, prior, population, Options(progress=False, **options))
+
+    @property
+    def plan(self) -> Plan:
+        """A new one each time, so that threads share no working memory."""
+        return planned(self.design, self.trials, self.prior, self.population, None, None)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The number of subjects, and their average number of trials."""
+        n = self.trials["subjects"].nunique()
+        return n, round(len(self.trials) / n)
+
+    def describe(self) -> str:
+        return f"{counted(self.size[0], 'subject')} × {counted(self.size[1], 'trial')}"
+
+    def simulate(self, rng: np.random.Generator) -> tuple[Truth, pd.DataFrame]:
+        truth = self.source.draw(self.plan, rng)
+        rt, response = self.design.simulator(self.trials).draw(truth.alpha, rng)
+        return truth, self.trials.assign(R=Factor(self.design.responses).column(response), rt=rt)
+
+    def fingerprint(self) -> list[Any]:
+        """Plain data that change if the experiment does. A simulation stands for the mapping."""
+        plan, (truth, data) = self.plan, self.simulate(np.random.default_rng(0))
+        bounds, options = plan.trials.bounds, self.options
+        arrays = [x for name, x in asdict(plan.prior).items() if name != "names"]
+        arrays += [bounds.lower, bounds.upper, truth.mu, truth.alpha, data.rt, plan.trials.cell]
+        # Rounded, since machines differ in the last digits.
+        numbers = [np.round(np.asarray(x, float), 5).tolist() for x in arrays]
+        settings = [self.population, options.chains, options.draws, options.sampler]
+        return [self.design.model.name, plan.prior.names, settings, numbers]
+
+
+class Replicate:
+    """One simulated data set.
+
+    Attributes:
+        converged: Whether every fit to it so far has converged.
+    """
+
+    def __init__(self, experiment: Experiment, rng: np.random.Generator, cores: int | None) -> None:
+        self.experiment, self.rng, self.converged = experiment, rng, True
+        self.truth, self.data = experiment.simulate(rng)
+        self._cores = experiment.options.cores or cores
+
+    def fit(self, rival: Experiment | None = None) -> Fit:
+        """Fit the design that generated the data, or another experiment's, without warnings."""
+        own = rival or self.experiment
+        problem = Problem.checked(own.design, self.data, own.prior, own.population)
+        seed = int(self.rng.integers(2**32))
+        run, diagnostics = _fit(problem, replace(own.options, seed=seed, cores=self._cores))
+        if diagnostics is None:  # Ctrl-C is for the study, and not just for this fit.
+            raise KeyboardInterrupt
+        fit = fit_of(problem, run)
+        fit.diagnostics = diagnostics
+        self.converged &= fit.converged
+        return fit

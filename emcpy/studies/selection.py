@@ -1,0 +1,168 @@
+"""Model recovery: how often a comparison picks the design that generated the data."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from emcpy.design import Design
+from emcpy.errors import EmcpyError, EmcpyWarning, listing, suggestion, warn
+from emcpy.plots.canvas import Figure
+from emcpy.plots.studies import plot_confusion
+from emcpy.results.comparison import compare
+from emcpy.results.prediction import planned
+from emcpy.results.printing import Printout
+from emcpy.studies.experiment import Experiment, Replicate
+from emcpy.studies.journal import Record
+from emcpy.studies.result import Replicates, StudyResult
+from emcpy.studies.running import run_replicates
+from emcpy.studies.truth import Source
+
+#: Multiplied by its sign, each criterion is lowest for the best model.
+_SIGNS = {"DIC": 1, "BPIC": 1, "elpd_loo": -1, "log_ml": -1}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelRecovery(StudyResult):
+    """The result of `emc.model_recovery`.
+
+    Attributes:
+        scores: A column for each criterion, and a row for each `true` design, `replicate` and
+            `fitted` design.
+    """
+
+    scores: pd.DataFrame
+    _names: list[str]
+    _experiment: str
+
+    def confusion(self, criterion: str = "BPIC") -> pd.DataFrame:
+        """The share of each true design's data sets (rows) on which each design wins (columns).
+
+        Args:
+            criterion: "DIC" or "BPIC", or "elpd_loo" or "log_ml" if the study computed it.
+        """
+        if criterion not in self.scores:
+            hint = suggestion(criterion, self.scores.columns)
+            raise EmcpyError(f"This study has no criterion {criterion!r}. {hint}")
+        scores = (_SIGNS[criterion] * self.scores[criterion]).unstack("fitted")
+        wins = scores.eq(scores.min(axis=1), axis=0)
+        shares = wins.div(wins.sum(axis=1), axis=0).groupby(level="true").mean()
+        return shares.reindex(index=self._names, columns=self._names).rename_axis(columns="chosen")
+
+    def inversion(self, criterion: str = "BPIC") -> pd.DataFrame:
+        """From even odds, the chance that each design (rows) is true, given the winner."""
+        shares = self.confusion(criterion)
+        return shares / shares.sum()
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Every criterion's confusion matrix, one above another."""
+        return pd.concat({name: self.confusion(name) for name in self.scores}, names=["criterion"])
+
+    def plot(self, criterion: str = "BPIC") -> Figure:
+        """Plot a criterion's confusion matrix."""
+        return plot_confusion(self.confusion(criterion), criterion)
+
+    def _condition(self, experiment: int) -> dict[str, Any]:
+        return {"true": self._names[experiment]}
+
+    def _printout(self) -> Printout:
+        rows = {"experiment": self._experiment, **self._replicates.describe()}
+        note = "The share of each true design's data sets on which each design is chosen."
+        return Printout("Model recovery", rows, [note], self.table.round(2))
+
+
+def model_recovery(
+    designs: Mapping[str, Design],
+    data: pd.DataFrame | None = None,
+    *,
+    n_subjects: int | None = None,
+    n_trials: int | pd.DataFrame | None = None,
+    truth: Source | Mapping[str, Source] = None,
+    sd: Any = None,
+    corr: Any = None,
+    replicates: int = 20,
+    loo: bool = False,
+    marginal_likelihood: bool = False,
+    seed: int | None = None,
+    executor: Any = None,
+    checkpoint: str | Path | None = None,
+    progress: bool = True,
+    **fitting: Any,
+) -> ModelRecovery:
+    """Simulate from each design in turn, fit them all, and count which one a comparison picks.
+
+    `truth`, `sd`, `corr` and `prior` each take one value for all designs, which may name parameters
+    that `without` removed from some, or a dict of such values by design.
+
+    Args:
+        designs: Two or more designs of one experiment, by name.
+        data: Trials to simulate. They need no `R` or `rt`.
+        n_subjects: The number of subjects for `n_trials`.
+        n_trials: In place of `data`, the trials per subject and cell, as for `design.simulate`.
+        truth: The population, as for `emc.parameter_recovery`.
+        sd: With group means for `truth`, the group SDs.
+        corr: With group means for `truth`, the correlations.
+        replicates: The number of data sets from each design. Each counts, converged or not.
+        loo: Whether to compare by leave-one-out cross-validation too, besides DIC and BPIC.
+        marginal_likelihood: Whether to compare by marginal likelihoods too.
+        seed: The same seed gives the same result, on any executor.
+        executor: A `concurrent.futures` executor or a Dask client, which gets a task per data set.
+        checkpoint: A file that keeps finished replicates, as for `emc.sbc`.
+        progress: Whether to show a progress bar.
+        **fitting: `prior`, `population`, `chains`, `cores`, `draws` and `sampler` of `emc.fit`.
+
+    Returns:
+        The scores and confusion matrices. Ctrl-C returns the replicates so far, with a warning.
+    """
+    if not isinstance(designs, Mapping) or len(designs) < 2:
+        raise EmcpyError('`designs` must name two or more, as in {"full": design, "null": other}.')
+    names = list(designs)
+    # A design that ignores a factor may not know of it, so the one with most columns lays out all.
+    layouts = (planned(x, data, None, "full", n_trials, n_subjects) for x in designs.values())
+    trials = max((plan.data for plan in layouts), key=lambda frame: frame.shape[1])
+    given = {"truth": truth, "sd": sd, "corr": corr, "prior": fitting.get("prior")}
+    experiments = []
+    for name in names:
+        own = {what: _own(what, value, name, names) for what, value in given.items()}
+        options = fitting | {"prior": own.pop("prior")}
+        experiments.append(Experiment.checked(designs[name], trials, None, None, options, **own))
+    extras = {"loo": bool(loo), "marginal_likelihood": bool(marginal_likelihood)}
+    how = (replicates, seed, executor, checkpoint, progress)
+    # Threads restore the filters in any order, so only an outer block can leave them as they were.
+    with warnings.catch_warnings():
+        done = run_replicates(experiments, partial(_measure, experiments, extras), extras, *how)
+    if doubtful := int(done.column("doubtful_loo").sum()):
+        warn(f"LOO is unreliable for some trials in {doubtful:,} of the simulated data sets.")
+    return ModelRecovery(done, _scores(done, names), names, experiments[0].describe())
+
+
+def _own(what: str, value: Any, name: str, names: list[str]) -> Any:
+    """One design's share of an argument. A dict of numbers is by parameter, not by design."""
+    if not isinstance(value, Mapping) or all(isinstance(x, Real) for x in value.values()):
+        return value
+    if set(value) != set(names):
+        raise EmcpyError(
+            f"`{what}` is given for {listing(value)}, but the designs are {listing(names)}."
+        )
+    return value[name]
+
+
+def _measure(experiments: list[Experiment], extras: dict[str, Any], replicate: Replicate) -> Record:
+    fits = dict(enumerate(map(replicate.fit, experiments)))
+    with warnings.catch_warnings(action="ignore", category=EmcpyWarning):
+        table = compare(fits, **extras)
+    scores = {name: table[name].tolist() for name in _SIGNS if name in table}
+    return scores | {"doubtful_loo": "n_high_k" in table and bool(table.n_high_k.any())}
+
+
+def _scores(done: Replicates, names: list[str]) -> pd.DataFrame:
+    keys = [(names[x["experiment"]], x["replicate"], name) for x in done.records for name in names]
+    columns = {name: done.column(name).ravel() for name in _SIGNS if name in done.records[0]}
+    index = pd.MultiIndex.from_tuples(keys, names=["true", "replicate", "fitted"])
+    return pd.DataFrame(columns, index)
