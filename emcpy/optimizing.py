@@ -16,7 +16,7 @@ from emcpy.likelihood.trials import MappedTrials
 from emcpy.population.prior import Prior, ResolvedPrior
 from emcpy.results.optimum import Optimum
 from emcpy.sampling.climbing import Climber
-from emcpy.sampling.mode_jump import find_modes
+from emcpy.sampling.mode_search import find_modes
 from emcpy.sampling.options import Options
 from emcpy.sampling.posterior import Posterior
 from emcpy.sampling.problem import Problem

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emcpy.arrays import Floats, Ints
+from emcpy.arrays import Bools, Floats, Ints
 from emcpy.numerics.jit import compiled
 from emcpy.numerics.linalg import add_multiple, dot, factorise, solve_lower, solve_upper
 from emcpy.population.prior import ResolvedPrior
@@ -43,7 +43,7 @@ class NormalPopulation:
         return np.array([wishart_df - earlier, self.prior.df + size]) / 2
 
     def update(self, rng: np.random.Generator, values: GroupValues, alpha: Floats) -> GroupValues:
-        """A Gibbs sweep over the population's parameters, given the subjects'."""
+        """A Gibbs sweep, given the subjects. It starts with the precision, and ignores the old."""
         n = len(values.mu)
         new = GroupValues(values.mu.copy(), values.precision.copy(), values.auxiliary.copy())
         _gibbs(
@@ -58,6 +58,28 @@ class NormalPopulation:
             rng.standard_gamma(self._shapes),
         )
         return new
+
+    def accept_in_turn(
+        self, values: GroupValues, alpha: Floats, subjects: Ints, proposals: Floats, surplus: Floats
+    ) -> Bools:
+        """Metropolis decisions on new values for some subjects, with the precision integrated out.
+
+        A precision that was drawn without an outlier would never let one in. `surplus` is the rest
+        of each log ratio, less the log of a uniform number.
+        """
+        residuals, proposed = alpha - values.mu, proposals - values.mu
+        scale = residuals.T @ residuals + np.diag(2 * self.prior.df / values.auxiliary)
+        powers = self.prior.df + self.same_block.sum(axis=1) - 1 + len(alpha)
+
+        def log_density(scale: Floats) -> float:
+            return -powers @ np.log(np.linalg.cholesky(scale * self.same_block).diagonal())
+
+        accepted, current = np.zeros(len(subjects), bool), log_density(scale)
+        for i, (old, new) in enumerate(zip(residuals[subjects], proposed, strict=True)):
+            changed = scale + new[:, None] * new - old[:, None] * old
+            if (density := log_density(changed)) + surplus[i] > current:
+                accepted[i], scale, current = True, changed, density
+        return accepted
 
 
 @compiled

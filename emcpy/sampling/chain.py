@@ -10,11 +10,13 @@ from emcpy.arrays import Floats, Ints
 from emcpy.population.normal import GroupValues
 from emcpy.sampling.draws import Draws
 from emcpy.sampling.group_move import GroupTuning, move_group
-from emcpy.sampling.mode_jump import Modes, jump
+from emcpy.sampling.mode_jump import Modes, jump, local_tuning
 from emcpy.sampling.posterior import Posterior, Subjects
 from emcpy.sampling.subject_move import N_UNIFORMS, SubjectTuning, move_subjects
 
 type Tick = Callable[[], None]
+
+_WITHIN_MODE_SHARE = 0.6
 
 
 @dataclass
@@ -32,7 +34,7 @@ class Chain:
 class Report(NamedTuple):
     """Parts of a sweep's log acceptance ratios, for tuning."""
 
-    integrator: Floats  # [subject]
+    integrator: Floats  # [subject]; NaN where the chain's own tuning was not used
     surrogate: Floats  # [subject]
     group: float | None
 
@@ -40,12 +42,15 @@ class Report(NamedTuple):
 def sweep(posterior: Posterior, chain: Chain, pooling: bool = True) -> Report:
     """Update everything once. Without `pooling`, the population stays as it is."""
     rng, population = chain.rng, posterior.population if pooling else None
+    has_modes = len(chain.modes.subject) > 0
+    if has_modes:
+        jump(posterior, rng, chain.modes, chain.group, chain.subjects)
     if population:
         chain.group = population.update(rng, chain.group, chain.subjects.alpha)
-    mean = np.tile(chain.group.mu, (len(chain.subjects.alpha), 1))
-    errors = _move_subjects(posterior, chain, mean)
-    if len(chain.modes.subject):
-        jump(posterior, rng, chain.modes, mean, chain.group.precision, chain.subjects)
+    if has_modes and rng.random() < _WITHIN_MODE_SHARE:
+        errors = _move_within_modes(posterior, chain)
+    else:
+        errors = _move_subjects(posterior, chain, chain.subject_tuning)
     group_error = None
     if population and rng.random() < chain.group_tuning.rate[0]:
         chain.group, chain.subjects, group_error = move_group(
@@ -59,16 +64,31 @@ def sweep(posterior: Posterior, chain: Chain, pooling: bool = True) -> Report:
     return Report(errors[:, 0], errors[:, 1], group_error)
 
 
-def _move_subjects(posterior: Posterior, chain: Chain, mean: Floats) -> Floats:
-    likelihood = posterior.likelihood
-    coordinates = posterior.coordinates._replace(power=chain.subject_tuning.power)
+def _move_within_modes(posterior: Posterior, chain: Chain) -> Floats:
+    """Move each subject with the metric of its present mode, which it then may not leave."""
+    modes = chain.modes
+    before = Subjects(*(array[modes.subject] for array in chain.subjects))
+    mode = modes.nearest(before.alpha)[0]
+    errors = _move_subjects(
+        posterior, chain, local_tuning(posterior, chain.subject_tuning, modes, mode)
+    )
+    left = modes.nearest(chain.subjects.alpha[modes.subject])[0] != mode
+    for array, old in zip(chain.subjects, before, strict=True):
+        array[modes.subject[left]] = old[left]
+    errors[modes.subject] = np.nan
+    return errors
+
+
+def _move_subjects(posterior: Posterior, chain: Chain, tuning: SubjectTuning) -> Floats:
+    likelihood, mean = posterior.likelihood, np.tile(chain.group.mu, (len(tuning.step), 1))
+    coordinates = posterior.coordinates._replace(power=tuning.power)
     # Drawing all the noise here keeps the result the same however the subjects are shared out.
     noise = chain.rng.standard_normal(mean.shape), chain.rng.random((len(mean), N_UNIFORMS))
     prior = coordinates.to_y(mean), coordinates.form_in_y(chain.group.precision)
     errors = np.empty((len(mean), 2))
 
     def task(share: Ints) -> None:
-        setting = likelihood.plan, likelihood.scratch, coordinates, chain.subject_tuning
+        setting = likelihood.plan, likelihood.scratch, coordinates, tuning
         move_subjects(*setting, share, *prior, *noise, *chain.subjects, errors)
 
     posterior.for_subjects(task)

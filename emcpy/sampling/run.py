@@ -16,6 +16,7 @@ import pandas as pd
 from emcpy.sampling.chain import Chain, Tick, draw
 from emcpy.sampling.convergence import diagnose, shortfall
 from emcpy.sampling.draws import Draws
+from emcpy.sampling.mode_search import share_modes
 from emcpy.sampling.posterior import Posterior
 from emcpy.sampling.progress import Progress
 from emcpy.sampling.warmup import WINDOWS, Window, start_chain, warm_up
@@ -27,9 +28,9 @@ _SWEEPS_PER_STEP = 250
 _MAX_KEPT_DRAWS = 4000
 _MAX_KEPT_BYTES = 6e8
 # Chains this far apart were tuned before they had arrived, so warm-up starts again from there.
-_RETUNE_RHAT = 1.3
+_RETUNE_RHAT = 1.15
 _RETUNE_WINDOW = 3
-_MAX_RETUNES = 2
+_MAX_RETUNES = 5
 
 
 @dataclass
@@ -73,6 +74,8 @@ def complete(
         for window in WINDOWS[run.window :]:
             began = time.perf_counter()
             chains = on_chains(partial(_warm_up, window), run.chains, window.sweeps)
+            if window.search:
+                [chains] = on_chains(_share_modes, [chains], 0)
             run.chains, run.window = chains, run.window + 1
             run.timing["warmup"] += time.perf_counter() - began
             after_step(run)
@@ -95,6 +98,7 @@ def complete(
 def _plan_more(run: Run, diagnostics: pd.DataFrame) -> None:
     if diagnostics.r_hat.max() > _RETUNE_RHAT and run.retunes < _MAX_RETUNES:
         run.parts, run.window, run.retunes = [], _RETUNE_WINDOW, run.retunes + 1
+        run.target = min(run.target + FIRST_DRAWS // 2, _MAX_KEPT_DRAWS // 2)
         return
     growth = np.clip(1.1 * shortfall(diagnostics), 1.25, 2.0)
     run.target = 100 * int(np.ceil(min(run.target * growth, MAX_SWEEPS / run.thin) / 100))
@@ -115,6 +119,10 @@ def _warm_up(window: Window, posterior: Posterior, chain: Chain, tick: Tick) -> 
     chain = deepcopy(chain)
     warm_up(posterior, chain, window, tick)
     return chain
+
+
+def _share_modes(posterior: Posterior, chains: list[Chain], tick: Tick) -> list[Chain]:
+    return share_modes(posterior, chains)
 
 
 def _draw(

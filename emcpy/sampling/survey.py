@@ -7,10 +7,8 @@ import numpy as np
 from emcpy.arrays import Bools, Floats
 from emcpy.population.normal import GroupValues
 from emcpy.sampling.chain import Chain, Report
-from emcpy.sampling.climbing import Climber
 from emcpy.sampling.deformations import ridges
-from emcpy.sampling.mode_jump import find_modes
-from emcpy.sampling.posterior import Posterior, Subjects, positive_part
+from emcpy.sampling.posterior import Posterior, positive_part
 
 # The mean square error that a surrogate may add to the log acceptance ratio.
 _SURROGATE_TOLERANCE = 0.1
@@ -101,15 +99,6 @@ class Survey:
                 ridges=ridges(curvature, self._loose_precision()),
                 rate=np.array([rate]),
             )
-
-    def search(self) -> None:
-        """Look for each subject's other modes."""
-        chain, alpha = self.chain, self.chain.subjects.alpha
-        mean = np.tile(np.mean([group.mu for group in self.groups], axis=0), (len(alpha), 1))
-        chain.modes, alpha = find_modes(
-            Climber(self.posterior, mean, self._loose_precision()), alpha
-        )
-        chain.subjects = Subjects(alpha, self.posterior.evaluate(alpha)[0])
 
 
 def _steadiest_power(

@@ -18,7 +18,7 @@ from emcpy.sampling.survey import Survey
 class Window(NamedTuple):
     sweeps: int
     pooling: bool = True  # whether the population moves
-    search: bool = False  # whether to look for modes afterwards
+    search: bool = False  # whether the chains look for modes together afterwards
     reshape: bool = True  # whether to learn the metric afterwards
 
 
@@ -79,8 +79,6 @@ def warm_up(posterior: Posterior, chain: Chain, window: Window, tick: Tick) -> N
     survey.refine_surrogates()
     if window.reshape:
         survey.reshape()
-    if window.search:
-        survey.search()
 
 
 def _acceptance(log_ratio: Floats | float) -> Floats:
@@ -94,4 +92,4 @@ def _adapt_steps(chain: Chain, report: Report, gain: float) -> None:
             (chain.group_tuning.step, _acceptance(report.group) - _GROUP_TARGET_ACCEPTANCE)
         )
     for step, surplus in steps:
-        np.clip(step * np.exp(gain * surplus), 1e-3, _MAX_STEP, out=step)
+        np.clip(step * np.exp(gain * np.nan_to_num(surplus)), 0.01, _MAX_STEP, out=step)

@@ -1,0 +1,101 @@
+"""Finding each subject's separate posterior modes.
+
+The floor on a trial's likelihood lets `t0` pass a very fast response at a fixed price, so there can
+be a mode on either side of it, and another that explains the response in some strained way. No
+trajectory crosses between them. The search climbs from several onsets, from where each chain has
+put the subject, and from the oddest of the other subjects.
+"""
+
+from copy import deepcopy
+
+import numpy as np
+
+from emcpy.arrays import Floats, Ints
+from emcpy.sampling.chain import Chain
+from emcpy.sampling.climbing import Climber, Peaks, within_walls
+from emcpy.sampling.mode_jump import MAX_MODES, Modes, no_modes
+from emcpy.sampling.posterior import Posterior, Subjects
+from emcpy.sampling.starts import Onsets
+
+# (quantile, least rank) of the RTs that climbs start just below.
+_ONSETS = ((0.0, 0), (0.0, 1), (0.004, 2), (0.012, 3), (0.025, 4), (0.06, 5))
+_N_DONORS = 2
+# In log density. It is generous, because a population makes room for an outlying subject.
+_NEGLIGIBLE = 20.0
+
+
+def share_modes(posterior: Posterior, chains: list[Chain]) -> list[Chain]:
+    """Copies of the chains that know the modes near any of them."""
+    chains = deepcopy(chains)
+    alphas = np.array([chain.subjects.alpha for chain in chains])
+    mus = np.array([chain.group.mu for chain in chains])
+    covariance = np.linalg.inv([chain.group.precision for chain in chains]).mean(axis=0)
+    covariance += np.cov(mus.T, ddof=0)
+    mean = np.tile(mus.mean(axis=0), (alphas.shape[1], 1))
+    modes, alphas = find_modes(Climber(posterior, mean, np.linalg.inv(covariance)), alphas)
+    for chain, alpha in zip(chains, alphas, strict=True):
+        chain.modes, chain.subjects = modes, Subjects(alpha, posterior.evaluate(alpha)[0])
+    return chains
+
+
+def find_modes(climber: Climber, alpha: Floats) -> tuple[Modes, Floats]:
+    """The modes worth visiting, and `alpha` [..., subject, parameter] out of negligible ones."""
+    coordinates = climber.posterior.coordinates
+    known = alpha.reshape(-1, *alpha.shape[-2:]).copy()
+    starts, wanted = _starts(climber, known)
+    subject, start = np.nonzero(wanted.T)
+    peaks = climber.climb(subject, starts[start, subject])
+    root = np.linalg.cholesky(peaks.curvature).mT @ coordinates.basis
+    kept = {}
+    for s in range(known.shape[1]):
+        rows = np.flatnonzero(subject == s)
+        distinct = _distinct(rows, peaks, root)
+        stranded = peaks.height[rows[: len(known)]] < peaks.height[distinct[0]] - _NEGLIGIBLE
+        known[stranded, s] = peaks.alpha[distinct[0]]
+        if len(distinct) > 1:
+            kept[s] = distinct
+    modes = no_modes(known.shape[2])
+    if kept:
+        table = np.array([np.resize(rows, MAX_MODES) for rows in kept.values()])
+        counts = np.array([len(rows) for rows in kept.values()])
+        curvature = peaks.curvature[table] - coordinates.form_in_y(climber.precision)
+        modes = Modes(np.array(list(kept)), counts, peaks.alpha[table], root[table], curvature)
+    return modes, known.reshape(alpha.shape)
+
+
+def _starts(climber: Climber, known: Floats) -> tuple[Floats, Floats]:
+    """[start, subject, parameter], the known points first, and which are worth a climb."""
+    posterior = climber.posterior
+    onsets = Onsets(posterior)
+    targets = np.array([0.85 * onsets.rt_quantile(*onset) for onset in _ONSETS])
+    placed = within_walls(
+        posterior, onsets.place(known[np.arange(len(targets)) % len(known)], targets)
+    )
+    offsets = known - climber.mean
+    oddness = np.sum(offsets @ climber.precision * offsets, axis=-1)
+    donors = np.argsort(-oddness.max(axis=0))[:_N_DONORS]
+    borrowed = np.repeat(
+        known[oddness.argmax(axis=0)[donors], donors, None], known.shape[1], axis=1
+    )
+    starts = np.concatenate([known, placed, borrowed])
+    # An onset with the same trials before it as an earlier one would lead to the same mode.
+    n_passed = onsets.count_faster(onsets.read(starts))
+    wanted = np.ones(starts.shape[:2], bool)
+    for k in range(len(known), len(known) + len(placed)):
+        wanted[k] = (n_passed[k] != n_passed[:k]).all(axis=0)
+    return starts, wanted
+
+
+def _distinct(rows: Ints, peaks: Peaks, root: Floats) -> list[int]:
+    """The highest peaks, leaving out any within an SD or two of a higher one."""
+    best, *others = rows[np.argsort(-peaks.height[rows])]
+    chosen = [best]
+    for row in others:
+        gaps = (peaks.alpha[chosen] - peaks.alpha[row])[..., None]
+        distances = [np.linalg.norm(own @ gaps, axis=(1, 2)) for own in (root[chosen], root[row])]
+        if (
+            peaks.height[row] > peaks.height[best] - _NEGLIGIBLE
+            and np.maximum(*distances).min() > 2
+        ):
+            chosen.append(row)
+    return chosen[:MAX_MODES]
