@@ -32,6 +32,7 @@ def differs(name, reason):
 def test_importance_sampling_agrees(name, shared):
     fit, _ = fitted(name, shared)
     known = importance_sample(fit)
+    assert known.ess > 20
     assert fit.marginal_likelihood().log_ml_unnormalised == pytest.approx(known.log_ml, abs=1)
     mean_deviance = emc.compare({name: fit}).mean_deviance[name]
     assert mean_deviance == pytest.approx(known.mean_deviance, abs=2)

@@ -21,7 +21,7 @@ from emcpy.sampling.posterior import Subjects
 from emcpy.sampling.warmup import WINDOWS, start_chain, warm_up
 
 N_CHAINS = 4
-ENOUGH_OVERLAP = 0.1
+ENOUGH_OVERLAP = 0.25
 MAX_RUNGS = 100
 # The SD of the log ratio of neighbouring rungs' densities.
 _RUNG_SPACING = 1.5
