@@ -10,7 +10,7 @@ from emcpy.arrays import Ints
 
 
 def group_rows(columns: Iterable[NDArray]) -> tuple[Ints, Ints]:
-    """Number the distinct rows by first appearance: each row's group, and each group's first row."""
+    """Each row's group, numbered by first appearance, and each group's first row."""
     group = np.zeros(1, np.int64)
     for column in columns:
         code, distinct = pd.factorize(column, use_na_sentinel=False)

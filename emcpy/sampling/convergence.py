@@ -58,9 +58,9 @@ def describe_failure(diagnostics: pd.DataFrame) -> str:
     advice = "More draws should help: try fit.extend()."
     if failed.r_hat.max() > 1.2:
         advice = (
-            "The chains disagree. Look for very fast responses (trim them and declare `truncation`, "
-            "or add a `contaminant`), and fix or give a tighter prior to parameters that the data "
-            "barely inform."
+            "The chains disagree. Look for very fast responses (trim them and declare "
+            "`truncation`, or add a `contaminant`), and fix or give a tighter prior to parameters "
+            "that the data barely inform."
         )
     heading = "The fit has not converged, so do not report it."
     return "\n".join([heading, *lines, advice])

@@ -45,7 +45,7 @@ class Draws:
         return type(self)(*(None if array is None else change(array) for array in arrays))  # type: ignore[arg-type]
 
     def spaced(self, n: int) -> Self:
-        """`n` evenly spaced draws from all chains, as one chain. Draws repeat if there are fewer."""
+        """`n` evenly spaced draws from all chains, as one chain. They repeat if too few."""
         index = ((np.arange(n) + 0.5) * self.n_chains * self.n_draws / n).astype(int)
         return self.apply(lambda array: array[np.divmod(index, self.n_draws)][None])
 

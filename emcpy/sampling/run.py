@@ -30,7 +30,8 @@ _MAX_KEPT_BYTES = 6e8
 # Chains this far apart were tuned before they had arrived, so warm-up starts again from there.
 _RETUNE_RHAT = 1.15
 _RETUNE_WINDOW = 3
-_MAX_RETUNES = 5
+_MAX_RETUNES = 4
+_HOPELESS_RHAT = 1.3
 
 
 @dataclass
@@ -90,9 +91,16 @@ def complete(
             run.timing["sampling"] += time.perf_counter() - began
             after_step(run)
         diagnostics = diagnose(run.draws, trials.sampled_pars, trials.subjects)
-        if not run.automatic or diagnostics.ok.all() or run.target * run.thin >= MAX_SWEEPS:
+        if not run.automatic or diagnostics.ok.all() or _is_hopeless(run, diagnostics):
             return diagnostics
         _plan_more(run, diagnostics)
+
+
+def _is_hopeless(run: Run, diagnostics: pd.DataFrame) -> bool:
+    """Whether the cap has come, or the chains are plainly too far from agreeing to beat it."""
+    sweeps = run.target * run.thin
+    stuck = sweeps >= MAX_SWEEPS / 8 and run.retunes == _MAX_RETUNES
+    return sweeps >= MAX_SWEEPS or (stuck and diagnostics.r_hat.max() > _HOPELESS_RHAT)
 
 
 def _plan_more(run: Run, diagnostics: pd.DataFrame) -> None:

@@ -49,13 +49,14 @@ def _best_guess(climber: Climber, rng: np.random.Generator, sd: Floats) -> Float
             return best
     lost = [trials.subjects[s] for s in subjects[~np.isfinite(height)]]
     raise DesignError(
-        f"No starting values inside the bounds give a finite likelihood for subjects {listing(lost)}. "
-        "Check that the bounds can all hold at once, and give the prior means sensible values."
+        f"No starting values inside the bounds give a finite likelihood for subjects "
+        f"{listing(lost)}. Check that the bounds can all hold at once, and give the prior means "
+        "sensible values."
     )
 
 
 def _into_bounds(trials: MappedTrials, alpha: Floats) -> Floats:
-    """Nudge each subject's worst violation inside, repeatedly. Walls have covered the simple ones."""
+    """Nudge each subject's worst violation inside, repeatedly, for bounds that are no wall."""
     bounds, n_subjects = trials.bounds, len(trials.subjects)
     entry, subject = bounds_by_subject(bounds, n_subjects)
     program = Program(bounds.nodes[entry], subject, n_subjects)

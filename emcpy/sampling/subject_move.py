@@ -58,7 +58,7 @@ def move_subjects(
 ) -> None:
     """Update `alpha` and `log_likelihood` in place. `mean` and `precision` are over y.
 
-    `errors[s]` gets the two parts of the log acceptance ratio: the integrator's and the surrogate's.
+    `errors[s]` gets the integrator's and the surrogate's parts of the log acceptance ratio.
     """
     n, walled = alpha.shape[1], coordinates.walled
     rows = np.zeros((6, n))
