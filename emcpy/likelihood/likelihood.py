@@ -45,7 +45,8 @@ class Likelihood:
         return self._local.scratch
 
     def new_scratch(self) -> Scratch:
-        track = new_track(*self.trials.parameters.shape[1:])
+        _, n_accumulators, n_parameters = self.trials.parameters.shape
+        track = new_track(n_accumulators, n_parameters, self.trials.model.kernel.memory)
         pull, lanes = np.zeros(MAX_DEPTH * LANES), np.zeros(LANES)
         workspace = new_workspace(self.plan.contests)
         return Scratch(new_slots(self.plan.tape), track, pull, lanes, workspace)
@@ -53,14 +54,14 @@ class Likelihood:
     def by_subject(self, values: ArrayLike, bounded: bool = False) -> Floats:
         """[..., subject]. If `bounded`, values outside the bounds give -inf."""
         values = np.asarray(values, float)
-        subjects = np.resize(self.subjects, values.size // values.shape[-1])
-        rows = values.reshape(len(subjects), -1)
+        subjects = np.resize(self.subjects, values.shape[:-1]).ravel()
+        rows = values.reshape(len(subjects), values.shape[-1])
         return self.rows(subjects, rows, bounded=bounded)[0].reshape(values.shape[:-1])
 
     def pointwise(self, values: ArrayLike) -> Floats:
         """[..., trial], in the trials' input order."""
         values = np.asarray(values, float)
-        draws = values.reshape(-1, *values.shape[-2:])
+        draws = values.reshape(np.prod(values.shape[:-2], dtype=int), *values.shape[-2:])
         results = np.empty((len(draws), len(self.place)))
         buffer = np.empty(len(self.plan.runs.time))
         for draw, result in zip(draws, results, strict=True):

@@ -38,7 +38,7 @@ def evaluate(
         response.astype(np.int64).ravel(),
         rows.flatten(),
         table,
-        new_track(*table.shape[1:]),
+        new_track(table.shape[1], table.shape[2], kernel.memory),
         logs.reshape(-1),
         partials.reshape(-1, *table.shape[1:]),
     )

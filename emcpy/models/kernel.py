@@ -16,11 +16,15 @@ Each of its eight lanes has its own parameters and `depth` times. The pointers h
 `query` is DENSITY or SURVIVOR. For a whole model, such as the DDM, both are defective: the survivor
 is P(R = response, T > time). A value of zero has scale 0, a finite exponent and finite partials. A
 kernel may return NaN for parameters outside the model's support, but it must return.
+
+A whole model's kernel may have a memory, in which to keep costly work from one call to the next.
+Each thread has its own, which begins at `scale[MAX_DEPTH]`. No answer may depend on what it holds.
 """
 
+import copy
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
@@ -36,8 +40,20 @@ SURVIVOR = 1
 ARGUMENTS = (types.int64,) * 3 + (POINTER,) * 6
 
 
+class Memory(NamedTuple):
+    """A kernel's memory: its size in blocks, and the numbers that it starts with before zeros."""
+
+    blocks: int = 0
+    header: tuple[float, ...] = ()
+
+
+NO_MEMORY = Memory()
+
+
 class Kernel:
     """A decorator for a kernel function, which is compiled or read from disk on first use."""
+
+    memory = NO_MEMORY
 
     def __init__(self, function: Callable[..., None], cache: bool = True) -> None:
         self._callback = CFunc(function, (ARGUMENTS, types.void), {}, OPTIONS)
@@ -49,6 +65,12 @@ class Kernel:
     def address(self) -> int:
         self._callback.compile()
         return self._callback.address
+
+    def with_memory(self, memory: Memory) -> "Kernel":
+        """A kernel that shares this one's machine code."""
+        kernel = copy.copy(self)
+        kernel.address, kernel.memory = self.address, memory
+        return kernel
 
 
 @intrinsic

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emcpy.arrays import Floats
-from emcpy.models.kernel import SURVIVOR, call_kernel
+from emcpy.models.kernel import NO_MEMORY, SURVIVOR, Memory, call_kernel
 from emcpy.numerics.jit import inline
 from emcpy.numerics.simd import LANES, Pointer, load, pointer, store
 
@@ -24,10 +24,12 @@ class Track(NamedTuple):
     partials: Floats  # [accumulator, depth, parameter, lane]
 
 
-def new_track(n_accumulators: int, n_parameters: int) -> Track:
+def new_track(n_accumulators: int, n_parameters: int, memory: Memory = NO_MEMORY) -> Track:
+    scale = _aligned(n_accumulators, MAX_DEPTH + memory.blocks, LANES)
+    scale[0, MAX_DEPTH:].flat[: len(memory.header)] = memory.header
     return Track(
         _aligned(n_accumulators, n_parameters, LANES),
-        _aligned(n_accumulators, MAX_DEPTH, LANES),
+        scale,
         _aligned(n_accumulators, MAX_DEPTH, LANES),
         _aligned(n_accumulators, MAX_DEPTH, n_parameters, LANES),
     )

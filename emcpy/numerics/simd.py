@@ -156,6 +156,17 @@ def lane_sum(typing: Any, x: Any) -> Any:
 
 
 @intrinsic
+def get_lane(typing: Any, x: Any, lane: Any) -> Any:
+    return types.float64(x, lane), lambda _, builder, __, args: builder.extract_element(*args)
+
+
+@intrinsic
+def set_lane(typing: Any, x: Any, value: Any, lane: Any) -> Any:
+    """A copy of `x` with one lane replaced."""
+    return x(x, value, lane), lambda _, builder, __, args: builder.insert_element(*args)
+
+
+@intrinsic
 def polynomial(typing: Any, x: Any, coefficients: Any) -> Any:
     """A tuple of coefficients, lowest power first, by Estrin's scheme for its short latency."""
 
@@ -236,3 +247,11 @@ def pointer(typing: Any, memory: Any, block: Any) -> Any:
         return builder.bitcast(address, ir.DoubleType().as_pointer())
 
     return POINTER(memory, block), generate
+
+
+@intrinsic
+def advance(typing: Any, memory: Any, count: Any) -> Any:
+    """The address `count` doubles on from a pointer, which need not start a block."""
+    return POINTER(POINTER, types.int64), lambda _, builder, __, args: builder.gep(
+        args[0], [args[1]]
+    )

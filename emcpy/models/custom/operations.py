@@ -1,10 +1,6 @@
 """PyTensor's common scalar operations on lanes. Booleans and integers are held as doubles."""
 
 import math
-from typing import Any
-
-from numba import types
-from numba.extending import intrinsic
 
 from emcpy.numerics import elementary
 from emcpy.numerics.elementary import exp
@@ -103,14 +99,3 @@ def _upper_erfcx(x: Vec) -> Vec:
 def finite(x: Vec) -> Vec:
     """Zero in place of NaN and infinities."""
     return where(abs(x) < math.inf, x, 0.0)
-
-
-@intrinsic
-def get_lane(typing: Any, x: Any, lane: Any) -> Any:
-    return types.float64(x, lane), lambda _, builder, __, args: builder.extract_element(*args)
-
-
-@intrinsic
-def set_lane(typing: Any, x: Any, value: Any, lane: Any) -> Any:
-    """A copy of `x` with one lane replaced."""
-    return x(x, value, lane), lambda _, builder, __, args: builder.insert_element(*args)
