@@ -1,7 +1,7 @@
 """Applies a mapping to the cells of a layout: those of some trials, or all of them."""
 
 from collections.abc import Mapping as AnyMapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,8 +15,11 @@ from emcpy.design.checks import check_frame, read_outcomes, read_subjects, trial
 from emcpy.design.columns import Table, describe_row, take, tidy_frame
 from emcpy.design.layout import Cells, Layout
 from emcpy.design.mapping import Mapped, Mapping, reached
+from emcpy.design.outcomes import as_recorded, check_explained, make_recorder
+from emcpy.design.recording import Recording
 from emcpy.errors import DataError, DesignError
 from emcpy.graph.nodes import Nodes, where
+from emcpy.likelihood.responses import Recorder, mixture
 from emcpy.likelihood.trials import EVERY_SUBJECT, NO_RESPONSE, Bounds, MappedTrials
 from emcpy.models.base import Model
 
@@ -27,6 +30,7 @@ class BoundTrials(MappedTrials):
 
     cells: Cells
     values: dict[str, Nodes]  # [cell, accumulator], for every parameter and quantity
+    recorder: Recorder | None  # None if every response is recorded as the model gives it
 
 
 @dataclass(frozen=True)
@@ -43,10 +47,12 @@ class Grid:
 
 
 class Binder:
-    """A model, its mapping and the layout that it applies to."""
+    """A model, its mapping, the layout that it applies to, and how responses are recorded."""
 
-    def __init__(self, model: Model, mapping: Mapping, layout: Layout) -> None:
-        self.model, self.mapping, self.layout = model, mapping, layout
+    def __init__(
+        self, model: Model, mapping: Mapping, layout: Layout, recording: Recording
+    ) -> None:
+        self.model, self.mapping, self.layout, self.recording = model, mapping, layout, recording
         self.columns = layout.with_racing(mapping.columns())
         self.n_accumulators = len(layout.responses.levels) if model.is_race else 1
         self.limits = {name: open_sides(mapping, name, x) for name, x in intervals(mapping).items()}
@@ -59,33 +65,45 @@ class Binder:
         """Map trials. Without `outcomes`, their responses and times are not read."""
         check_frame(data)
         subjects, subject = read_subjects(data)
-        if outcomes:
-            response, rt = read_outcomes(data, self.layout.responses, subject)
-        else:
-            response, rt = np.full(len(data), NO_RESPONSE), np.full(len(data), np.nan)
         cells, cell = self.layout.cells(data, self.columns)
-        if outcomes and self.model.is_race:
-            self._check_winners(cells, cell, response, data.index)
         n = len(cells)
         # One pass over both, so that a cell of the data shares its nodes with the grid's.
         mapped = self.mapping.apply(cells + self.all_cells, self.n_accumulators)
         self.check(mapped, cells)
         values = {name: nodes[:n] for name, nodes in mapped.values.items()}
         ids = np.stack([values[name].ids for name in self.model.parameter_names], axis=-1)
-        return BoundTrials(
+        recorder = None
+        if self.recording:
+            recorder = make_recorder(self.recording, self.layout, data, mapped)
+        trials = BoundTrials(
             model=self.model,
             sampled_pars=tuple(self.mapping.sampled),
             subjects=subjects,
             subject=subject,
             cell=cell,
-            response=response,
-            rt=rt,
+            response=np.full(len(data), NO_RESPONSE),
+            rt=np.full(len(data), np.nan),
             parameters=Nodes(mapped.graph, ids),
             racing=np.ascontiguousarray(cells.racing[:, : self.n_accumulators]),
             bounds=self._bounds(mapped, n, subject, cell),
             cells=cells,
             values=values,
+            recorder=recorder,
         )
+        return self._with_outcomes(trials, data) if outcomes else trials
+
+    def _with_outcomes(self, trials: BoundTrials, data: pd.DataFrame) -> BoundTrials:
+        given = read_outcomes(data, self.layout.responses, trials.subject)
+        response, rt = as_recorded(self.recording, trials.recorder, *given, data.index)
+        if self.model.is_race:
+            self._check_winners(trials.cells, trials.cell, response, data.index)
+        trials = replace(trials, response=response, rt=rt)
+        if trials.recorder is None:
+            return trials
+        mixed = mixture(trials, trials.recorder)
+        check_explained(mixed, rt, data.index)
+        is_plain = ((mixed.share.constant == 1) & (mixed.extra.constant == 0)).all()
+        return trials if is_plain else replace(trials, mixture=mixed)
 
     def grid(self, at: AnyMapping[str, Any]) -> Grid:
         check_keys("at", at, list(self.layout.columns))

@@ -11,7 +11,7 @@ from emcpy.errors import DataError, listing, suggestion
 from emcpy.expressions import label
 
 # No task that these models describe takes this many seconds, and none takes so few milliseconds.
-_TOO_SLOW = 99.0
+TOO_SLOW = 99.0
 _NINES = (9.99, 9.999, 99.9, 99.99, 99.999, 999.9, 999.99, 999.999, 9999.9, 9999.99)
 
 
@@ -58,7 +58,7 @@ def read_subjects(data: pd.DataFrame) -> tuple[tuple[str, ...], Ints]:
 
 
 def read_outcomes(data: pd.DataFrame, responses: Factor, subject: Ints) -> tuple[Ints, Floats]:
-    """Each trial's response, as an index, and its response time."""
+    """Each trial's response, as an index, and its response time. Either may be missing."""
     require_columns(data, ["R", "rt"])
     response = responses.encode("R", data["R"]).codes.astype(np.int64)
     if data["rt"].dtype.kind in "mMb":
@@ -67,11 +67,6 @@ def read_outcomes(data: pd.DataFrame, responses: Factor, subject: Ints) -> tuple
         rt = Covariate().encode("rt", data["rt"])
     except DataError as error:
         raise DataError(str(error).replace("is a covariate, so it ", "")) from None
-    if (missing := (response < 0) | np.isnan(rt)).any():
-        raise DataError(
-            f"The response or its time is missing in {trials_at(missing, data.index)}. No trial "
-            "is dropped silently: leave them out with data.dropna(subset=['R', 'rt'])."
-        )
     check_times(rt, subject, data.index)
     return response, rt
 
@@ -82,12 +77,12 @@ def check_times(rt: Floats, subject: Ints, index: pd.Index) -> None:
         raise DataError(
             f"'rt' is zero or negative in {trials_at(impossible, index)}, with the value(s) "
             f"{listing(map(label, np.unique(rt[impossible])), 3)}. If these are codes for no "
-            "response, leave them out with data[data.rt > 0]."
+            "response, set 'R' and 'rt' to NaN there, or leave them out with data[data.rt > 0]."
         )
     if not (rt >= min(_NINES)).any():
         return
-    slow = rt >= _TOO_SLOW
-    slow_subjects = np.bincount(subject, slow) > np.bincount(subject) / 2
+    slow = rt >= TOO_SLOW
+    slow_subjects = np.bincount(subject, slow) > np.bincount(subject, ~np.isnan(rt)) / 2
     if slow_subjects.any():
         theirs = slow_subjects[subject]
         raise DataError(

@@ -17,6 +17,16 @@ from emcpy.design.columns import Factor, Level
 from emcpy.design.discovery import available, start_layout, with_functions
 from emcpy.design.identification import check_identified
 from emcpy.design.layout import Layout
+from emcpy.design.recording import (
+    Contaminant,
+    Recording,
+    Time,
+    Window,
+    check_per_trial,
+    checked,
+    contaminant_formulas,
+    with_times,
+)
 from emcpy.design.rules import Definition
 from emcpy.design.simulation import Simulator, default_subjects, lay_out_trials
 from emcpy.design.theory import Theory, as_dict, as_list, read_theory
@@ -57,6 +67,14 @@ class Design:
         bounds: `(lower, upper)` on the natural scale by parameter, where None keeps the default,
             or `"emc2"`.
         effects: Named groups of coefficients, for `without`.
+        deadline: When a trial ends without a response. This and every other time is in seconds:
+            a number, a column, an expression, a mapping or a callable.
+        late: Whether a response after the deadline is an `"error"`, or one to `"censor"`.
+        truncation: `(low, high)`, the times that the data were trimmed to. None leaves a side open.
+        contaminant: Guesses and lapses, as a `Contaminant`.
+        nogo: The response that is never observed, in a go/no-go task.
+        missing_rt: Whether a response without a time is an `"error"`, came at an `"unknown"` time,
+            or came `"late"`, after the deadline.
     """
 
     def __init__(
@@ -78,11 +96,18 @@ class Design:
         transform: Mapping[str, Any] | None = None,
         bounds: Mapping[str, tuple[float | None, float | None]] | str | None = None,
         effects: Mapping[str, Sequence[str]] | None = None,
+        deadline: Time | None = None,
+        late: str = "error",
+        truncation: Window | None = None,
+        contaminant: Contaminant | None = None,
+        nogo: Any = None,
+        missing_rt: str = "error",
     ) -> None:
         if not isinstance(model, Model):
             raise DesignError(f"The first argument must be a model, such as LBA(), not {model!r}.")
+        contaminants, formulas = contaminant_formulas(contaminant, as_list(formulas))
         theory = read_theory(
-            model.parameter_names,
+            [*model.parameter_names, *contaminants],
             formulas,
             contrasts=contrasts,
             constants=constants,
@@ -95,7 +120,9 @@ class Design:
         factors, levels = as_dict("factors", factors), as_dict("levels", levels)
         layout = start_layout(model, data, factors, as_list(covariates), responses, levels)
         layout = with_functions(layout, data, as_dict("functions", functions), match, active)
-        self._build(model, theory, layout, data, None)
+        recording = Recording({}, contaminants, nogo, late, missing_rt)
+        recording, layout = with_times(recording, layout, data, deadline, truncation, contaminant)
+        self._build(model, theory, layout, checked(recording, model, layout), data, None)
         check_arguments(theory, self._binder.mapping, available(layout, data))
 
     def _build(
@@ -103,21 +130,26 @@ class Design:
         model: Model,
         theory: Theory,
         layout: Layout,
+        recording: Recording,
         data: pd.DataFrame | None,
         learnt: Learnt | None,
     ) -> Self:
         states = dict(learnt.states) if learnt else {}
-        mapping, layout = assemble(model.parameters, theory, layout, data, states)
-        idle = Binder(model, mapping, layout).idle(data, is_new=learnt is None)
+        parameters = [*model.parameters, *recording.parameters]
+        mapping, layout = assemble(parameters, theory, layout, data, states)
+        for name in recording.contaminants:
+            check_per_trial(name, mapping.columns([name]), layout)
+        idle = Binder(model, mapping, layout, recording).idle(data, is_new=learnt is None)
         idle += learnt.dropped if learnt and data is None else []
         dropped = [name for name in mapping.sampled if name in idle]
-        self._binder = Binder(model, replace(mapping, dropped=dropped), layout)
+        self._binder = Binder(model, replace(mapping, dropped=dropped), layout, recording)
         self._learnt, self._data = Learnt(states, dropped), data
         return self
 
     def _variant(self, theory: Theory, data: pd.DataFrame | None) -> Self:
         design = object.__new__(type(self))
-        return design._build(self.model, theory, self._binder.layout, data, self._learnt)
+        layout, recording = self._binder.layout, self._binder.recording
+        return design._build(self.model, theory, layout, recording, data, self._learnt)
 
     def __repr__(self) -> str:
         return display.as_text(self._binder)
@@ -285,10 +317,17 @@ class Design:
         return design
 
     def accuracy(self, data: pd.DataFrame) -> pd.Series:
-        """Whether each trial's response is correct by `match`. A missing response is not."""
+        """Whether each trial's response is correct by `match`.
+
+        A missing response is not, except in a go/no-go task, where it counts as the no-go response.
+        """
         matches = self.matches(data)
         require_columns(data, ["R"])
         response = self._binder.layout.responses.encode("R", data["R"]).codes
+        if (nogo := self._binder.recording.nogo) is not None:
+            response = np.where(
+                response < 0, self._binder.layout.responses.labels.index(nogo), response
+            )
         correct = matches[np.arange(len(data)), response] & (response >= 0)
         return pd.Series(correct, index=data.index, name="correct")
 
@@ -325,8 +364,8 @@ class Design:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any], model: Model | None = None) -> Self:
         """The design that `to_dict` described. A custom model must be given again."""
-        model, theory, layout, learnt = storage.restore(stored, model)
-        return object.__new__(cls)._build(model, theory, layout, None, learnt)
+        model, theory, layout, recording, learnt = storage.restore(stored, model)
+        return object.__new__(cls)._build(model, theory, layout, recording, None, learnt)
 
     def _allowed(self, values: Given, trials: MappedTrials) -> Floats:
         given = read_values(values, self._binder.mapping)

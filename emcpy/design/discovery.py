@@ -132,7 +132,7 @@ def with_functions(
         errors = []
         for name, definition in pending.items():
             try:
-                rule = _rule(_ARGUMENTS.get(name, name), definition, layout, data, known)
+                rule = read_rule(_ARGUMENTS.get(name, name), definition, layout, data, known)
             except DesignError as error:
                 errors.append(error)
                 continue
@@ -153,7 +153,7 @@ def _cause(error: DesignError) -> str:
     return repr(error.__cause__) if error.__cause__ else str(error).partition(": ")[2]
 
 
-def _rule(
+def read_rule(
     name: str, definition: Any, layout: Layout, data: pd.DataFrame | None, known: list[str]
 ) -> Rule:
     if callable(definition):

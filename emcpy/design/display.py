@@ -77,6 +77,7 @@ def _sections(binder: Binder) -> Sections:
         "Not sampled": list(_not_sampled(mapping)),
         "Effects": [(name, ", ".join(keys)) for name, keys in mapping.theory.effects.items()],
         "Trials": list(_columns(binder)),
+        "Responses": list(binder.recording.describe()),
     }
     return {heading: rows for heading, rows in sections.items() if rows}
 

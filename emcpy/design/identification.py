@@ -39,7 +39,7 @@ def check_identified(mapping: Mapping, trials: BoundTrials) -> None:
     if not names:
         raise DesignError("Every parameter is fixed, so there is nothing to estimate.")
     _check_within_subjects(mapping, trials)
-    ids = trials.parameters.ids[trials.racing]
+    ids = np.column_stack([trials.values[name].ids[trials.racing] for name in mapping.parameters])
     rows = Nodes(
         trials.parameters.graph,
         np.random.default_rng(0).permutation(ids[distinct(ids.T, len(ids))[1]]),
@@ -113,7 +113,7 @@ def _check_within_subjects(mapping: Mapping, trials: BoundTrials) -> None:
 
 def _least_redundancy(mapping: Mapping, trials: BoundTrials, rows: Nodes) -> _Redundancy:
     names, model = list(trials.sampled_pars), trials.model
-    is_unit = np.isin(model.parameter_names, model.evidence_units)
+    is_unit = np.isin(list(mapping.parameters), model.evidence_units)
     # The last of a redundant set is the one to fix. For the scale, that is the noise's first term.
     noise = [p.name for p in model.parameters if p.name in model.evidence_units and p.default]
     last = [n for x in noise if x in mapping.matrices for n in mapping.matrices[x].names[::-1]]

@@ -6,36 +6,68 @@ import numpy as np
 import pandas as pd
 
 from emcpy.arrays import Floats, Ints
-from emcpy.design.binding import Binder
+from emcpy.design.binding import Binder, BoundTrials
 from emcpy.design.checks import require_columns
 from emcpy.design.columns import Covariate, Factor, distinct, take, tidy_frame
 from emcpy.design.limits import check_size
 from emcpy.design.values import check_count
 from emcpy.errors import DesignError, listing
 from emcpy.graph.tape import Program
-from emcpy.likelihood.trials import MappedTrials
+from emcpy.likelihood.responses import Recorder
 
 _COUNT_COLUMNS = ("n_trials", "n", "count")
+# A truncated trial is drawn again until it is kept, in at most this many batches of this size.
+_MOST_BATCHES = 100
+_BATCH = 200_000
 
 
 class Simulator:
     """Trials that are bound once, to be simulated for many sets of values."""
 
-    def __init__(self, trials: MappedTrials) -> None:
+    def __init__(self, trials: BoundTrials) -> None:
         self.trials = trials
         key = trials.subject * len(trials.racing) + trials.cell
         self._group, example = distinct([key], len(key))
         nodes, subject = trials.parameters[trials.cell[example]], trials.subject[example]
         self._program = Program(nodes, subject[:, None, None], len(trials.subjects))
         self._racing = trials.racing[trials.cell]
+        if trials.recorder is not None:
+            rates = trials.recorder.contaminants[trials.cell[example]]
+            self._rates = Program(rates, subject[:, None], len(trials.subjects))
 
     def draw(self, values: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
         """Each trial's time and response index, in input order. Bounds are not checked.
 
-        `values` is [subject, parameter], in the order of `trials.subjects`.
+        `values` is [subject, parameter], in the order of `trials.subjects`. A missing time is NaN,
+        and a missing response is NO_RESPONSE.
         """
-        natural = self._program(values).take(self._group, axis=0)
-        return self.trials.model.draw(rng, natural, self._racing)
+        natural, recorder = self._program(values), self.trials.recorder
+        if recorder is not None:
+            return self._draw_recorded(recorder, natural, self._rates(values), rng)
+        return self.trials.model.draw(rng, natural.take(self._group, axis=0), self._racing)
+
+    def _draw_recorded(
+        self, recorder: Recorder, natural: Floats, rates: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Ints]:
+        n = len(self._group)
+        rt, response, waiting = np.empty(n), np.empty(n, np.int64), np.ones(n, bool)
+        for attempt in range(_MOST_BATCHES):
+            rows = np.flatnonzero(waiting)
+            rows = rows.repeat(max(1, min(2**attempt, _BATCH // len(rows))))
+            group, racing = self._group[rows], self._racing[rows]
+            drawn = self.trials.model.draw(rng, natural.take(group, axis=0), racing)
+            times, choices, removed = recorder.take(rows).record(rng, *drawn, rates[group], racing)
+            kept = np.flatnonzero(~removed)
+            kept = kept[np.diff(rows[kept], prepend=-1) > 0]
+            rt[rows[kept]], response[rows[kept]] = times[kept], choices[kept]
+            waiting[rows[kept]] = False
+            if not waiting.any():
+                return rt, response
+        subject = self.trials.subjects[self.trials.subject[waiting.argmax()]]
+        raise DesignError(
+            f"These values almost never give subject {subject!r} a response inside the truncation "
+            "window, so the trials cannot be simulated. Change the values or prior, or the window."
+        )
 
 
 def lay_out_trials(binder: Binder, n_trials: Any, subjects: pd.Index) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from emcpy.design.assembly import Learnt
 from emcpy.design.binding import Binder
 from emcpy.design.columns import Covariate, Factor, Kind
 from emcpy.design.layout import Layout
+from emcpy.design.recording import Recording
 from emcpy.design.rules import rule_from_dict
 from emcpy.design.theory import Theory
 from emcpy.errors import DesignError
@@ -27,6 +28,10 @@ def store(binder: Binder, learnt: Learnt) -> dict[str, Any]:
     # Shows the callables every cell that a loaded design will ask them about.
     layout.grid(layout.kinds)
     layout.grid(binder.columns)
+    for time in binder.recording.times.values():
+        if not isinstance(time, float):
+            cells = layout.grid(time.inputs)
+            time(cells.table, cells.racing.size, strict=False)
     stored = {
         "format": _FORMAT,
         "model": model.name,
@@ -34,6 +39,7 @@ def store(binder: Binder, learnt: Learnt) -> dict[str, Any]:
         "model_parameters": model.parameter_names,
         "theory": asdict(binder.mapping.theory),
         "learnt": asdict(learnt),
+        "recording": binder.recording.to_dict(),
         "responses": layout.responses.levels,
         "subjects": layout.subjects,
         # Lists of pairs, since their order matters and not every JSON writer keeps it.
@@ -44,7 +50,9 @@ def store(binder: Binder, learnt: Learnt) -> dict[str, Any]:
     return _encode(stored)
 
 
-def restore(stored: Mapping[str, Any], model: Model | None) -> tuple[Model, Theory, Layout, Learnt]:
+def restore(
+    stored: Mapping[str, Any], model: Model | None
+) -> tuple[Model, Theory, Layout, Recording, Learnt]:
     if not isinstance(stored, Mapping) or stored.get("format") != _FORMAT:
         raise DesignError("This is not a design that this version of emcpy can read.")
     stored = _decode(stored)
@@ -64,7 +72,8 @@ def restore(stored: Mapping[str, Any], model: Model | None) -> tuple[Model, Theo
     layout = Layout(
         model.is_race, Factor(stored["responses"]), stored["subjects"], rules=rules, **kinds
     )
-    return model, Theory(**stored["theory"]), layout, Learnt(**stored["learnt"])
+    recording = Recording.from_dict(stored["recording"])
+    return model, Theory(**stored["theory"]), layout, recording, Learnt(**stored["learnt"])
 
 
 def _plain_kind(kind: Kind) -> dict[str, Any]:

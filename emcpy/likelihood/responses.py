@@ -107,7 +107,9 @@ class _Process:
         guess, self.by_lapse = recorder.contaminants[cell, 0], recorder.contaminants[cell, 1]
         self.by_guess = (1.0 - self.by_lapse) * guess
         self.by_model = 1.0 - self.by_lapse - self.by_guess
-        span = self.times.last_guess - self.times.first_guess
+        # Without guesses, any finite window will do.
+        self.last_guess = np.nan_to_num(self.times.last_guess, posinf=1.0)
+        span = self.last_guess - self.times.first_guess
         self.guess_density = 1.0 / (span * self.chances.possible.sum(axis=1))
         self.is_nogo = np.arange(recorder.n_responses) == recorder.nogo
         self.in_time = self.times.low, np.minimum(self.times.high, self.times.deadline)
@@ -138,7 +140,7 @@ class _Process:
         return where(rows, np.maximum(kept, _LEAST_KEPT), 1.0)  # type: ignore[call-overload]
 
     def _within(self, responses: Bools, low: Floats, high: Floats) -> Nodes:
-        overlap = np.minimum(high, self.times.last_guess) - np.maximum(low, self.times.first_guess)
+        overlap = np.minimum(high, self.last_guess) - np.maximum(low, self.times.first_guess)
         n_responses = (responses & self.chances.possible).sum(axis=1)
         guesses = self.by_guess * (np.maximum(overlap, 0.0) * n_responses * self.guess_density)
         return self.by_model * self.chances.within(responses, low, high) + guesses

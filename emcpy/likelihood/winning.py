@@ -25,6 +25,7 @@ _NODES = np.r_[0.0, (_GAUSS[0] + 1) / 2, 1.0]
 _WEIGHTS = np.r_[0.0, _GAUSS[1] / 2, 0.0]
 
 _FIRST, _LAST = -70.0, 100.0  # log seconds after an onset
+_NARROWEST = 1e-9
 _RELATIVE = 1e-8  # a panel's tolerance, as a share of its own probability
 _NEGLIGIBLE = 1e-13  # as a share of the races still running when the window opens
 
@@ -162,7 +163,7 @@ def _march(race: _Race, first: float, last: float) -> float:
         tolerance = slack * (_RELATIVE * abs(before - after) + negligible + 1e-300)
         if error > tolerance:
             # The slack ends the halving, should a kernel's own error exceed the tolerance.
-            width, slack = 0.5 * width, 1.1 * slack
+            width, slack = max(0.5 * width, _NARROWEST), 1.1 * slack
             continue
         if ending != 0.0:
             total += _panel(race)
