@@ -1,4 +1,4 @@
-"""Simulation-based calibration of the default fit, for a small hierarchical design of each model.
+"""Simulation-based calibration of the sampler, on a small hierarchical design of each model.
 
 It keeps finished replicates in the output folder, so the same command resumes a stopped run.
 Empty that folder after a change to the sampler.
@@ -6,6 +6,7 @@ Empty that folder after a change to the sampler.
 
 import argparse
 from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import nullcontext
 from math import log
 from pathlib import Path
 
@@ -43,17 +44,20 @@ MODELS = {
 }
 
 
-def calibrate(name: str, replicates: int, folder: Path, executor: Executor) -> emc.Calibration:
+def calibrate(name: str, args: argparse.Namespace, executor: Executor | None) -> emc.Calibration:
     design, centre = MODELS[name]
     return emc.sbc(
         design,
         prior=emc.Prior(mean={**centre, "t0": log(0.18)}, sd=0.25, group_sd_scale=0.15),
         n_subjects=6,
         n_trials=30,
-        replicates=replicates,
+        replicates=args.replicates,
+        chains=args.chains,
+        draws=args.draws,
+        cores=1,
         seed=1 + list(MODELS).index(name),
         executor=executor,
-        checkpoint=folder / f"{name}.jsonl",
+        checkpoint=args.output / f"{name}.jsonl",
     )
 
 
@@ -62,13 +66,15 @@ def main() -> int:
     add = parser.add_argument
     add("--models", nargs="+", choices=MODELS, default=list(MODELS), help="default: all")
     add("--replicates", type=int, default=200, help="for each model (default: 200)")
+    add("--chains", type=int, default=4, help="default: 4")
+    add("--draws", type=int, help="for each chain (default: until converged)")
     add("--workers", type=int, help="processes (default: one per core)")
     add("--output", type=Path, default=Path("output/calibration"), help="default: %(default)s")
     args = parser.parse_args()
     results = {}
-    with ProcessPoolExecutor(args.workers) as executor:
+    with nullcontext() if args.workers == 1 else ProcessPoolExecutor(args.workers) as executor:
         for name in args.models:
-            results[name] = result = calibrate(name, args.replicates, args.output, executor)
+            results[name] = result = calibrate(name, args, executor)
             print(result, end="\n\n", flush=True)
             if len(result.ranks) + len(result.refused) < args.replicates:
                 return 130  # Ctrl-C

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import emcpy as emc
+from tests.studies.setting import DESIGN, MEANS, QUICK, allow_unconverged
+
+pytestmark = allow_unconverged
+EFFECTS = {
+    "skill": "m_lMTRUE",
+    "right way": "m(lM=True) < m(lM=False)",
+    "wrong way": "m_lMTRUE > 0",
+    "none": lambda p: p["m_lMTRUE"] + 0.6,
+}
+
+
+@pytest.fixture(scope="module")
+def result():
+    size = {"n_subjects": [12, 6], "n_trials": 40, "replicates": 4}
+    options = {**size, **QUICK, "draws": 500}
+    return emc.power(DESIGN, EFFECTS, truth=MEANS, sd=0.1, bayes_factor=3, **options)
+
+
+def test_large_effects_are_detected_on_their_own_side(result):
+    means = result.table.groupby(level="effect").mean()
+    columns = ["power", "for_h1", "for_h0", "wrong_sign"]
+    assert means.loc["skill", columns].tolist() == [1, 1, 0, 0]
+    assert means.loc["right way", columns].tolist() == [1, 1, 0, 0]
+    assert means.loc["wrong way", columns].tolist() == [0, 0, 1, 0]
+    assert means.power["none"] < 0.5 < means.for_h0["none"]
+    np.testing.assert_allclose(result.estimates.query("effect == 'right way'").true, -0.6)
+
+
+def test_sizes_are_labelled_and_limits_are_wilsons(result):
+    table = result.table.xs("skill")
+    assert list(table.index) == [(6, 80), (12, 80)]
+    assert table.width.is_monotonic_decreasing
+    np.testing.assert_allclose(table.lower, 4 / (4 + stats.norm.ppf(0.975) ** 2))
+    assert result.converged.index.names == ["subjects", "trials_each", "replicate"]
+
+
+def test_the_plot_has_a_panel_for_each_effect(result):
+    axes = result.plot().axes
+    assert [ax.get_title() for ax in axes] == list(EFFECTS)
+    np.testing.assert_array_equal(axes[0].lines[0].get_xydata(), [[6, 1], [12, 1]])
+
+
+def test_a_checkpoint_knows_its_effects(tmp_path):
+    options = {"truth": MEANS, "n_trials": 20, "replicates": 1, "checkpoint": tmp_path / "p"}
+    first = emc.power(DESIGN, lambda p: p.m, **options, **QUICK)
+    assert emc.power(DESIGN, lambda p: p.m, **options, **QUICK).estimates.equals(first.estimates)
+    with pytest.raises(emc.EmcpyError, match="left as it is"):
+        emc.power(DESIGN, lambda p: p.t0, **options, **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("effects", "options", "message"),
+    [
+        ("m_lMtrue", {}, "Did you mean 'm_lMTRUE'"),
+        ([], {}, "is empty"),
+        ("m > 0 and t0 > 0", {}, "one comparison"),
+        ("m", {"bayes_factor": True}, "above 1"),
+        ("m", {"n_subjects": []}, "list of numbers"),
+    ],
+)
+def test_bad_arguments_are_named(effects, options, message):
+    with pytest.raises(emc.EmcpyError, match=message):
+        emc.power(DESIGN, effects, truth=MEANS, n_trials=5, **options)
