@@ -49,11 +49,11 @@ class SymbolicLikelihood:
 
     def by_subject(self, alpha: Any) -> TensorVariable:
         """Each subject's sum over trials. Its gradient comes from the same pass."""
-        return self._by_subject.make_node(alpha).outputs[0]
+        return pt.as_tensor(self._by_subject.make_node(alpha).outputs[0])
 
     def by_trial(self, alpha: Any) -> TensorVariable:
         """One value for each row of the data, to weight, mix or chain as you like."""
-        return self._by_trial.make_node(alpha).outputs[2]
+        return pt.as_tensor(self._by_trial.make_node(alpha).outputs[2])
 
 
 class LikelihoodOp(Op):

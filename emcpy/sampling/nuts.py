@@ -26,7 +26,8 @@ from emcpy.sampling.workers import ChainMap
 
 MAX_DRAWS = 10_000
 _TUNING = 400
-_SETTINGS = {"adaptation": "low_rank", "target_accept": 0.9}
+# The first trajectories of tuning reach any depth that is allowed, and later ones need far less.
+_SETTINGS = {"maxdepth": 8, "target_accept": 0.8}
 _STATS = ("diverging", "energy", "logp", "n_steps", "step_size", "maxdepth_reached")
 _PYTENSOR_LOCK = Lock()
 _latest: dict[Likelihood, Any] = {}

@@ -55,7 +55,7 @@ def build_model(posterior: Posterior) -> pm.Model:
     subjects = list(posterior.likelihood.trials.subjects)
     coords = {"parameter": names, "other_parameter": names, "subject": subjects}
     with pm.Model(coords=coords) as model:
-        mean, root = prior.mean, _root(prior.cov)
+        mean, root = pt.as_tensor(prior.mean), pt.as_tensor(_root(prior.cov))
         if posterior.population:
             mean = _group_means(prior)
             root = _huang_wand(posterior.population)
@@ -127,7 +127,7 @@ def _huang_wand(population: NormalPopulation) -> TensorVariable:
         spread = pt.sqrt(auxiliary / (2 * prior.df * pivot))
         unit = unit[row, column].set(pm.Normal("precision_link", 0, spread[row], shape=len(row)))
     root = pt.sqrt(pivot)[:, None] * unit
-    inverse = pt.linalg.solve_triangular(root, np.eye(n), lower=True)
+    inverse = pt.linalg.solve_triangular(root, pt.eye(n), lower=True)
     covariance = inverse.T @ inverse
     sigma = pm.Deterministic("sigma", pt.sqrt(pt.diagonal(covariance)), dims="parameter")
     pm.Deterministic("corr", covariance / pt.outer(sigma, sigma), dims=dims)

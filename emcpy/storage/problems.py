@@ -36,7 +36,7 @@ class AbsentModel(Model):
             "Build the design again, and open the fit with emc.load(path, design=design)."
         )
 
-    kernel = property(draw)  # type: ignore[assignment]
+    kernel = property(draw)
 
 
 def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numba
 import numpy as np
+import pandas as pd
 import pytensor
 import pytensor.tensor as pt
 import pytest
@@ -108,3 +109,19 @@ def test_a_graph_cached_by_another_process_reads_this_ones_data(tmp_path):
         for n_trials in ("20", "30")
     ]
     assert hits == ["0", "1"]
+
+
+def test_weights_leave_the_normalising_of_truncated_trials_alone():
+    design = small_design(
+        truncation=(0.25, DATA.rt.max() + 0.1), contaminant=emc.Contaminant(guess=0.05)
+    )
+    weights = np.random.default_rng(1).normal(size=len(DATA))
+
+    def total(alpha):
+        values = pd.DataFrame(alpha.reshape(3, 4), ["s0", "s1", "s2"], design.sampled_pars)
+        return weights @ design.log_likelihood(DATA, values)
+
+    values, gradient = compiled(emc.pymc_likelihood(design, DATA).by_trial)(ALPHA, weights)
+    assert weights @ values == pytest.approx(total(ALPHA))
+    expected = approx_fprime(ALPHA.ravel(), total, 1e-7)
+    np.testing.assert_allclose(gradient.ravel(), expected, rtol=1e-4, atol=1e-4)

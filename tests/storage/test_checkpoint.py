@@ -160,3 +160,15 @@ def test_a_batch_keeps_one_file_for_each_name_inside_its_folder(tmp_path, monkey
     again = emc.fit_many(designs, DATA, checkpoint=folder, **QUICK | {"seed": None})
     for name in names:
         assert_same_draws(again[name], fits[name])
+
+
+def test_a_run_to_convergence_resumes_between_its_checks(tmp_path, monkeypatch):
+    monkeypatch.setattr("emcpy.fitting.FIRST_DRAWS", 100)
+    options = QUICK | {"draws": None, "population": "single"}
+    expected = emc.fit(small_design(), DATA, **options)
+    at_sweep(monkeypatch, 2 * (WARMUP + 110), press_ctrl_c)
+    with pytest.warns(emc.EmcpyWarning, match="Interrupted"):
+        emc.fit(small_design(), DATA, checkpoint=tmp_path / "fit.nc", **options)
+    resumed = emc.fit(small_design(), DATA, checkpoint=tmp_path / "fit.nc", **options)
+    assert resumed.converged and resumed.draws.n_draws > 100
+    assert_same_draws(resumed, expected)
