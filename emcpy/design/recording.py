@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
 
 import pandas as pd
 
@@ -76,7 +76,8 @@ class Recording:
             fate = "are censored" if self.late == "censor" else "are an error"
             yield "deadline", f"{shown['deadline']}  (later times in the data {fate})"
         if {"low", "high"} & set(self.times):
-            yield "truncation", f"only times from {shown['low']} to {shown['high']} were kept"
+            end = f"to {shown['high']}" if "high" in self.times else "up"
+            yield "truncation", f"only times from {shown['low']} {end} were kept"
         if GUESS in self.contaminants:
             window = f"from {shown['first_guess']} to {shown['last_guess']}"
             yield "guesses", f"any response, uniform {window}, with probability {GUESS}"
@@ -175,7 +176,7 @@ def check_per_trial(name: str, columns: list[str], layout: Layout) -> None:
         raise DesignError(f"{name} belongs to a whole trial, so it cannot depend on lR or lM.")
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: Any) -> TypeGuard[float]:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 

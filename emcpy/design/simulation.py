@@ -17,7 +17,7 @@ from emcpy.likelihood.responses import Recorder
 
 _COUNT_COLUMNS = ("n_trials", "n", "count")
 # A truncated trial is drawn again until it is kept, in at most this many batches of this size.
-_MOST_BATCHES = 100
+_MOST_BATCHES = 60
 _BATCH = 200_000
 
 

@@ -1,7 +1,6 @@
 """The model's probability of a response within a window of time, as graph nodes."""
 
 from collections.abc import Callable
-from functools import reduce
 
 import numpy as np
 
@@ -9,10 +8,6 @@ from emcpy.arrays import Bools, Floats, Ints
 from emcpy.graph.nodes import Nodes, where
 from emcpy.likelihood.trials import ANY_RESPONSE, MappedTrials, Probes
 from emcpy.numerics.grouping import group_rows
-
-# A difference of two tails is kept above this share of the larger, where it still has digits.
-# Rounded to less, a truncation's normaliser would make a spurious peak in the likelihood.
-_RESOLVED = 1e-6
 
 
 class Chances:
@@ -24,8 +19,11 @@ class Chances:
         #: [row, response]: whether the response can be given
         self.possible: Bools = np.broadcast_to(trials.racing[cell], (len(cell), n_responses)).copy()
 
-    def within(self, responses: Bools, low: Floats, high: Floats) -> Nodes:
-        """The chance, in each row, of one of `responses` [row, response] from `low` to `high`."""
+    def within(self, responses: Bools, low: Floats, high: Floats, least: float) -> Nodes:
+        """The chance, in each row, of one of `responses` [row, response] from `low` to `high`.
+
+        A difference of two tails is raised to the share `least` of the larger, if it is less.
+        """
         wanted = responses & self.possible & (low < high)[:, None]
         every = (wanted == self.possible).all(axis=1)
         if not self._trials.model.is_race:
@@ -33,9 +31,9 @@ class Chances:
             wanted &= ~certain[:, None]
             tails = self._sum(wanted, lambda r, rows: self._tail(r, rows, np.maximum(low, 0)))
             rest = self._sum(wanted, lambda r, rows: self._tail(r, rows, high))
-            return where(certain, 1.0, _difference(tails, rest))
+            return where(certain, 1.0, _difference(tails, rest, least))
         running = where(every & (low <= 0), 1.0, self._tail(ANY_RESPONSE, every & (low > 0), low))
-        ending = _difference(running, self._tail(ANY_RESPONSE, every, high))
+        ending = _difference(running, self._tail(ANY_RESPONSE, every, high), least)
         wanted &= ~every[:, None]
         return ending + self._sum(wanted, lambda r, rows: self._probe(r, rows, low, high))
 
@@ -48,7 +46,7 @@ class Chances:
         return Probes(nodes, cell, response, low, high)
 
     def _sum(self, wanted: Bools, term: Callable[[int, Bools], Nodes]) -> Nodes:
-        return reduce(np.add, (term(r, rows) for r, rows in enumerate(wanted.T)))
+        return sum((term(r, rows) for r, rows in enumerate(wanted.T)), self._graph.nodes(0.0))
 
     def _tail(self, response: int, rows: Bools, time: Floats) -> Nodes:
         return self._probe(response, rows & np.isfinite(time), time, np.full(len(time), np.inf))
@@ -65,6 +63,6 @@ class Chances:
         return Nodes(self._graph, ids)
 
 
-def _difference(larger: Nodes, smaller: Nodes) -> Nodes:
-    guarded = np.maximum(larger - smaller, _RESOLVED * larger)  # type: ignore[call-overload]
+def _difference(larger: Nodes, smaller: Nodes, least: float) -> Nodes:
+    guarded = np.maximum(larger - smaller, least * larger)
     return where(smaller.constant == 0, larger, guarded)

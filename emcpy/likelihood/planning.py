@@ -134,7 +134,7 @@ def _merge_ties(group: Ints, trials: MappedTrials) -> tuple[Points, Ints]:
 
 def _group_probes(trials: MappedTrials, groups: Groups) -> tuple[Groups, _Windows]:
     """One group for each probe that a subject's trials depend on."""
-    probes = trials.mixture and trials.mixture.probes
+    probes = trials.mixture.probes if trials.mixture else None
     if probes is None:
         nothing = _Windows(np.zeros(0), np.zeros(0), np.zeros(0, bool))
         return Groups(*(column[:0] for column in groups)), nothing
@@ -177,7 +177,7 @@ def _levels(
         saves = new_size < (1 - _WORTHWHILE) * size
         size = np.where(saves, new_size, size)
         lists.append(np.where(saves, len(levels) * n_subjects + np.arange(n_subjects), lists[-1]))
-        levels.append(Points(*(column[saves[owner[points.group]]] for column in points)))
+        levels.append(Points._make(column[saves[owner[points.group]]] for column in points))
     return levels, np.array(lists)
 
 

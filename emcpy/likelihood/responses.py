@@ -19,6 +19,9 @@ from emcpy.likelihood.chances import Chances
 from emcpy.likelihood.trials import NO_RESPONSE, MappedTrials, Mixture
 from emcpy.numerics.grouping import group_rows
 
+# A normaliser that is a difference of tails is kept above this share of the larger, where it still
+# has digits. Rounded to less, it would make a spurious peak in the likelihood.
+_RESOLVED = 1e-6
 # The square of a normaliser, which its gradient needs, must not underflow.
 _LEAST_KEPT = 1e-100
 
@@ -130,17 +133,16 @@ class _Process:
 
     def kept(self) -> Nodes:
         """The chance that a trial survives truncation."""
-        rows = (self.times.low > 0) | (
-            self.times.high < np.where(self.recorder.censors, np.inf, self.times.deadline)
-        )
+        last_timed = np.inf if self.recorder.censors else self.times.deadline
+        rows = (self.times.low > 0) | (self.times.high < last_timed)
         seen = rows[:, None] & ~self.is_nogo
-        kept = self.omitted(rows) + self._within(seen, *self.in_time)
+        kept = self.omitted(rows) + self._within(seen, *self.in_time, least=_RESOLVED)
         if self.recorder.names_late:
-            kept = kept + self._within(seen, *self.late)
-        return where(rows, np.maximum(kept, _LEAST_KEPT), 1.0)  # type: ignore[call-overload]
+            kept = kept + self._within(seen, *self.late, least=_RESOLVED)
+        return where(rows, np.maximum(kept, _LEAST_KEPT), 1.0)
 
-    def _within(self, responses: Bools, low: Floats, high: Floats) -> Nodes:
+    def _within(self, responses: Bools, low: Floats, high: Floats, least: float = 0.0) -> Nodes:
         overlap = np.minimum(high, self.last_guess) - np.maximum(low, self.times.first_guess)
         n_responses = (responses & self.chances.possible).sum(axis=1)
         guesses = self.by_guess * (np.maximum(overlap, 0.0) * n_responses * self.guess_density)
-        return self.by_model * self.chances.within(responses, low, high) + guesses
+        return self.by_model * self.chances.within(responses, low, high, least) + guesses

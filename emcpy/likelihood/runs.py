@@ -77,7 +77,7 @@ def pack(groups: Groups, points: Points, n_owners: int, idle: bool) -> tuple[Run
         n_racing=groups.n_racing[leader].astype(np.int64),
         response=groups.response[group[occupant]].astype(float),
         parameter_slot=by_lane(groups.parameter_slot).reshape(
-            len(leader), np.prod(groups.parameter_slot.shape[1:]) * LANES
+            len(leader), int(np.prod(groups.parameter_slot.shape[1:])) * LANES
         ),
         link_slot=by_lane(groups.link_slot),
         time=time,

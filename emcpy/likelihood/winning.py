@@ -26,8 +26,9 @@ _WEIGHTS = np.r_[0.0, _GAUSS[1] / 2, 0.0]
 
 _FIRST, _LAST = -70.0, 100.0  # log seconds after an onset
 _NARROWEST = 1e-9
-_RELATIVE = 1e-8  # a panel's tolerance, as a share of its own probability
-_NEGLIGIBLE = 1e-13  # as a share of the races still running when the window opens
+_RELATIVE = 2e-9  # a panel's tolerance, as a share of the result so far
+_NEGLIGIBLE = 1e-12  # as a share of the races still running when the window opens
+_PATIENCE = 100  # halvings, after which a kernel's own error is to blame and the tolerance grows
 
 
 class Contests(NamedTuple):
@@ -151,31 +152,31 @@ def _density_at(race: _Race, time: float) -> float:
 def _march(race: _Race, first: float, last: float) -> float:
     """The integral between two log times."""
     position, last = max(first, _FIRST), min(last, _LAST)
-    total, width, slack, negligible = 0.0, math.inf, 1.0, -1.0
+    total, width, negligible, halvings, slack = 0.0, math.inf, -1.0, 0, 1.0
     while position < last:
         # Panels narrow towards a second, which is near where races usually end.
         end = min(position + min(width, max(2.0, 0.8 * abs(position))), last)
         width = end - position
-        before, after, ending = _survey(race, position, width)
+        before, after, ending, won = _survey(race, position, width)
         if negligible < 0.0:
             negligible = _NEGLIGIBLE * before
         error = abs(ending - (before - after))
-        tolerance = slack * (_RELATIVE * abs(before - after) + negligible + 1e-300)
+        tolerance = slack * (_RELATIVE * (total + abs(won)) + negligible + 1e-300)
         if error > tolerance:
-            # The slack ends the halving, should a kernel's own error exceed the tolerance.
-            width, slack = max(0.5 * width, _NARROWEST), 1.1 * slack
+            width, halvings = max(0.5 * width, _NARROWEST), halvings + 1
+            slack *= 1.2 if halvings > _PATIENCE else 1.0
             continue
-        if ending != 0.0:
+        if won != 0.0:
             total += _panel(race)
         if not after > negligible:
             break
-        position, width = end, width * (2.0 if error < 1e-3 * tolerance else 1.1)
+        position, width = end, width * (2.0 if error < 1e-2 * tolerance else 1.1)
     return total
 
 
 @inline
-def _survey(race: _Race, position: float, width: float) -> tuple[float, float, float]:
-    """Lay out a panel: the survivor at its ends, and the nodes' estimate of the difference."""
+def _survey(race: _Race, position: float, width: float) -> tuple[float, float, float, float]:
+    """Lay out a panel: the survivor at its ends, and by its nodes, all wins and the first's."""
     track, work, n_parameters = race.track, race.work, race.work.values.shape[1]
     for place in range(_PLACES):
         work.time[place] = position + width * _NODES[place]
@@ -184,15 +185,19 @@ def _survey(race: _Race, position: float, width: float) -> tuple[float, float, f
         store(work.time, i, exp(load(work.time, i)))
         store(work.weight, i, load(work.weight, i) * load(work.time, i))
     _run(race, SURVIVOR, True, _DEPTH)
-    ending = splat(0.0)
+    ending = won = splat(0.0)
     for i in range(_DEPTH):
-        survivor, hazard = load(track.scale, i) * exp(load(track.exponent, i)), splat(0.0)
-        # A log survivor's slope by its own t0 is its hazard.
-        for k in range(race.n_racing):
-            hazard += load(track.partials, (k * MAX_DEPTH + i) * n_parameters + race.t0)
-        ending += where(survivor > 0.0, load(work.weight, i) * survivor * hazard, 0.0)
+        survivor = load(track.scale, i) * exp(load(track.exponent, i))
         store(track.scale, i, survivor)
-    return track.scale[0, 0, 0], track.scale[0, _DEPTH - 1, LANES - 1], lane_sum(ending)
+        for k in range(race.n_racing):
+            # A log survivor's slope by its own t0 is its hazard.
+            hazard = load(track.partials, (k * MAX_DEPTH + i) * n_parameters + race.t0)
+            wins = where(survivor > 0.0, load(work.weight, i) * survivor * hazard, 0.0)
+            ending += wins
+            if k == 0:
+                won += wins
+    before, after = track.scale[0, 0, 0], track.scale[0, _DEPTH - 1, LANES - 1]
+    return before, after, lane_sum(ending), lane_sum(won)
 
 
 @inline
