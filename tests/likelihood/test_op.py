@@ -113,7 +113,8 @@ def test_a_graph_cached_by_another_process_reads_this_ones_data(tmp_path):
 
 def test_weights_leave_the_normalising_of_truncated_trials_alone():
     design = small_design(
-        truncation=(0.25, DATA.rt.max() + 0.1), contaminant=emc.Contaminant(guess=0.05)
+        truncation=(0.25, DATA.rt.max() + 0.1),
+        contaminant=emc.Contaminant(window=(0, 3), guess=0.05),
     )
     weights = np.random.default_rng(1).normal(size=len(DATA))
 

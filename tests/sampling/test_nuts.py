@@ -33,7 +33,7 @@ def standard_errors_apart(fit, other, name):
     for method, statistic in [("mean", "mean"), ("sd", "std")]:
         first, second = (getattr(x, statistic)(("chain", "draw"))[name].values for x in pair)
         errors = np.hypot(*(az.mcse(x, method=method)[name].values for x in pair))
-        gaps.append(np.abs(first - second) / np.maximum(errors, 1e-9))
+        gaps.append(np.abs(first - second) / np.fmax(errors, 1e-9))  # corr has a constant diagonal
     return np.max(gaps)
 
 
