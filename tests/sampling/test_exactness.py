@@ -1,0 +1,108 @@
+"""The blocked sampler against posteriors that are known by other means."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import emcpy as emc
+from emcpy.population.normal import GroupValues, NormalPopulation
+from emcpy.sampling import chain as chains
+from emcpy.sampling.diagnostics import rhat_and_ess
+from emcpy.sampling.problem import Problem
+from emcpy.sampling.warmup import WINDOWS, start_chain, warm_up
+
+T0_BOUND = 0.2
+N_SUBJECTS = 3
+
+
+def assert_same_mean(draws, reference, weights=None):
+    """Within 4.5 Monte Carlo errors. `draws` is [chain, draw]."""
+    expected = np.average(reference, weights=weights)
+    variance = np.average((reference - expected) ** 2, weights=weights)
+    n_reference = len(reference) if weights is None else np.inf
+    error = np.sqrt(variance * (1 / rhat_and_ess(draws.astype(float))[1] + 1 / n_reference))
+    assert abs(draws.mean() - expected) < 4.5 * error
+
+
+def truncated_prior_by_rejection(prior, correlated, n=60_000):
+    rng, size = np.random.default_rng(0), len(prior.names)
+    auxiliary = stats.invgamma(0.5, scale=prior.group_sd_scale**-2).rvs((n, size), rng)
+    if correlated:
+        core = stats.invwishart(prior.df + size - 1, np.eye(size)).rvs(n, rng)
+    else:
+        core = np.eye(size) / rng.chisquare(prior.df, (n, size, 1))
+    scale = np.sqrt(2 * prior.df / auxiliary)
+    root = np.linalg.cholesky(core) * scale[:, :, None]
+    mu = rng.normal(prior.mean, prior.sd, (n, size))
+    alpha = mu[:, None] + rng.standard_normal((n, N_SUBJECTS, size)) @ root.mT
+    inside = (alpha[..., -1] > np.log(T0_BOUND)).all(axis=1)
+    return mu[inside], (root @ root.mT)[inside], alpha[inside]
+
+
+@pytest.mark.parametrize("population", ["full", "diagonal"])
+def test_with_a_flat_likelihood_it_draws_the_truncated_prior(population):
+    design = emc.Design(
+        emc.LNR(), ["m ~ lM", "t0 ~ 1"], factors={"S": ["a", "b"]}, responses=["a", "b"],
+        match="S == lR", bounds={"t0": (T0_BOUND, None)},
+    )  # fmt: skip
+    subjects = design.draw_subjects({"m": -1, "m_lMTRUE": -1, "t0": -1}, n=N_SUBJECTS, seed=1)
+    prior = emc.Prior(mean={"t0": -1.5}, sd=0.5, df=6)
+    problem = Problem.checked(design, design.simulate(subjects, 30, seed=1), prior, population)
+    posterior = problem.posterior
+    # Tuning on real trials makes the moves follow ridges, which then must not bias anything.
+    chain = start_chain(posterior, np.random.SeedSequence(1))
+    for window in WINDOWS:
+        warm_up(posterior, chain, window, lambda: None)
+    posterior.likelihood.plan.runs.weight[:] = 0
+    chain.subjects.log_likelihood[:] = 0
+    for tuning in (chain.subject_tuning, chain.group_tuning):
+        tuning.curvature[:] *= 0.03
+    chain.group_tuning.rate[:] = 1
+    draws = chains.draw(posterior, chain, 8000, 1, lambda: None)
+
+    def features(mu, covariance, alpha):
+        log_variance = np.log(np.diagonal(covariance, axis1=-2, axis2=-1))
+        correlation = covariance[..., 0, 2] / np.exp(log_variance[..., [0, 2]].sum(axis=-1) / 2)
+        columns = [mu, mu**2, log_variance, log_variance**2, np.tanh(alpha[..., 0, :])]
+        columns += [correlation[..., None] ** 2] * (population == "full")
+        return np.moveaxis(np.concatenate(columns, axis=-1), -1, 0)
+
+    reference = truncated_prior_by_rejection(problem.prior, population == "full")
+    drawn = features(draws.mu, draws.covariance, draws.alpha)
+    for ours, theirs in zip(drawn, features(*reference), strict=True):
+        assert_same_mean(ours, theirs)
+
+
+def test_both_modes_of_t0_get_their_share():
+    rt = np.r_[0.3, 0.4 + np.exp(stats.norm(-1.3, 0.33).ppf((np.arange(100) + 0.5) / 100))]
+    data = pd.DataFrame({"subjects": "s1", "R": np.resize(["a", "b"], len(rt)), "rt": rt})
+    grid = np.meshgrid(np.linspace(-1.7, 0, 100), np.linspace(-2.6, -0.7, 300))
+    m, t0 = (axis.ravel() for axis in grid)
+    finish = stats.lognorm(0.33, loc=np.exp(t0)[:, None], scale=np.exp(m)[:, None])
+    log_posterior = np.maximum(finish.logpdf(rt) + finish.logsf(rt), np.log(1e-10)).sum(axis=1)
+    weights = np.exp(log_posterior - (m**2 + t0**2) / 2)
+    assert 0.2 < np.average(t0 > np.log(0.3), weights=weights) < 0.8
+
+    design = emc.Design(emc.LNR(), ["m ~ 1", "t0 ~ 1"], data=data, constants={"s": np.log(0.33)})
+    fit = emc.fit(design, data, seed=1, draws=2000, progress=False)
+    assert fit.converged
+    assert_same_mean(fit.draws.mu[..., 1] > np.log(0.3), t0 > np.log(0.3), weights)
+    assert_same_mean(fit.draws.mu[..., 0], m, weights)
+    assert_same_mean(fit.draws.mu[..., 1] ** 2, t0**2, weights)
+
+
+def test_a_jump_weighs_a_subject_by_the_t_that_the_others_imply():
+    rng, prior = np.random.default_rng(2), emc.Prior().resolve(["a", "b", "c"])
+    population = NormalPopulation(prior, np.zeros(3, int), 6)
+    values = GroupValues(rng.normal(size=3), np.eye(3), rng.uniform(1, 9, 3))
+    alpha, proposal = rng.normal(size=(6, 3)), 3 * rng.normal(size=(1, 3))
+    others, df = alpha[1:] - values.mu, prior.df + 5
+    scale = (np.diag(2 * prior.df / values.auxiliary) + others.T @ others) / df
+    predictive = stats.multivariate_t(values.mu, scale, df)
+    loss = predictive.logpdf(alpha[0]) - predictive.logpdf(proposal[0])
+    for margin in (-1e-6, 1e-6):
+        surplus = np.array([loss + margin])
+        assert population.accept_in_turn(values, alpha, np.array([0]), proposal, surplus) == (
+            margin > 0
+        )
