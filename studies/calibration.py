@@ -46,9 +46,10 @@ MODELS = {
 
 def calibrate(name: str, args: argparse.Namespace, executor: Executor | None) -> emc.Calibration:
     design, centre = MODELS[name]
+    mean = {**centre, "t0": log(0.18)}
     return emc.sbc(
         design,
-        prior=emc.Prior(mean={**centre, "t0": log(0.18)}, sd=0.25, group_sd_scale=0.15),
+        prior=emc.Prior(mean=mean, sd=0.25, group_sd_scale=0.15, df=args.df),
         n_subjects=6,
         n_trials=30,
         replicates=args.replicates,
@@ -66,6 +67,7 @@ def main() -> int:
     add = parser.add_argument
     add("--models", nargs="+", choices=MODELS, default=list(MODELS), help="default: all")
     add("--replicates", type=int, default=200, help="for each model (default: 200)")
+    add("--df", type=float, default=10, help="of the prior on group SDs (default: 10)")
     add("--chains", type=int, default=4, help="default: 4")
     add("--draws", type=int, help="for each chain (default: until converged)")
     add("--workers", type=int, help="processes (default: one per core)")

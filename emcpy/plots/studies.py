@@ -58,7 +58,7 @@ def _draw_ranks(ax: Axes, curves: RankCurves, kind: str) -> None:
     faintness = min(1.0, 1.6 / np.sqrt(max(own.sum(), 1)))
     for gaps, ok in zip(curves.differences.to_numpy()[own], curves.ok[own], strict=True):
         ax.plot(points, np.pad(gaps, 1), **(_INSIDE | {"alpha": faintness} if ok else _OUTSIDE))
-    ax.axhline(0, **canvas.GUIDE)  # type: ignore[arg-type]
+    ax.axhline(0, **canvas.GUIDE)
     ax.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
 
 
@@ -128,7 +128,7 @@ def plot_power(table: pd.DataFrame) -> Figure:
             own = rows[(rows.effect == effect) & (rows[by] == line)]
             ax.vlines(own[x] + offset, own.lower, own.upper, color=style["color"], linewidth=0.8)
             ax.plot(own[x] + offset, own.power, **style)
-        ax.axhline(0.8, **canvas.GUIDE)  # type: ignore[arg-type]
+        ax.axhline(0.8, **canvas.GUIDE)
         ax.set(ylim=(-0.03, 1.03), xticks=rows[x].unique())
     canvas.titles(axes[:, 0], effects)
     canvas.label_edges(axes[:, 0], x_label, "Power, with 95% limits")
