@@ -81,9 +81,9 @@ print(f"The fit plot is in {OUTPUT / 'fit.png'}")
 # ## The answer
 #
 # A plain name is a sampled parameter. A call such as `B(E='speed')` is that parameter in those
-# conditions, on its natural scale. The effect lies between `lower` and `upper` with 95% probability,
-# and `p_below` is the probability that it is negative. `bf10` is the Bayes factor for an effect
-# against none: above 1 it favours an effect, and below 1 it favours none.
+# conditions, on its natural scale. The effect lies between `lower` and `upper` with 95%
+# probability, and `p_below` is the probability that it is negative. `bf10` is the Bayes factor for
+# an effect against none: above 1 it favours an effect, and below 1 it favours none.
 #
 # The simulated people only raised their thresholds, so the first row should stand alone.
 
