@@ -13,12 +13,16 @@ from pathlib import Path
 from llvmlite.binding import get_host_cpu_name
 
 import emcpy
+from benchmarks.calls import calls
 from benchmarks.efficiency import efficiency
 from benchmarks.overheads import kernel, startup
 from benchmarks.peers import EMC2_ESTIMATED_HOURS, PEERS
 from benchmarks.scaling import cores, large, scaling
+from benchmarks.varying import varying
 
-SECTIONS = {f.__name__: f for f in [efficiency, kernel, startup, cores, scaling, large]}
+SECTIONS = {
+    f.__name__: f for f in [efficiency, kernel, startup, calls, cores, scaling, large, varying]
+}
 DESIGNS = [*PEERS["emc2"].recorded, *EMC2_ESTIMATED_HOURS]
 
 
@@ -44,6 +48,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--peer-seeds", nargs="+", type=int, help="default: the same as --seeds")
     add("--rscript", default="Rscript", help="an Rscript that can load EMC2 and jsonlite")
     add("--hssm-python", default=sys.executable, help="a Python that has HSSM and nutpie")
+    add("--pyddm-python", help="a Python that has PyDDM and pandas, for the section 'varying'")
+    add("--pyddm-seconds", type=float, default=600, help="stop its fit after this (default: 600)")
     args = parser.parse_args()
     args.shared = Path(os.environ.get("EMCPY_SHARED", "")).resolve()
     if not (args.shared / "reference" / "designs.json").is_file():
