@@ -43,8 +43,8 @@ def plot_ranks(studies: Mapping[str, RankCurves]) -> Figure:
     canvas.titles(axes[:, 0], [kind[0].upper() + kind[1:] for kind in kinds])
     canvas.label_edges(axes.ravel(), x="Rank of the true value")
     prob = next(iter(studies.values())).prob
-    key = [(f"{100 * prob:g}% simultaneous band", {"color": _BAND, "linewidth": 7})]
-    key.append(("One quantity", _INSIDE))
+    band = {"color": _BAND, "linewidth": 7, "solid_capstyle": "butt"}
+    key = [(f"{100 * prob:g}% simultaneous band", band), ("One quantity", _INSIDE)]
     if not all(curves.ok.all() for curves in studies.values()):
         key.append(("One that leaves the band", _OUTSIDE))
     canvas.legend(figure, key)

@@ -72,10 +72,15 @@ class Power(StudyResult):
 
     def _printout(self) -> Printout:
         rows = {"detected if": f"the {100 * self.prob:g}% credible interval excludes the null"}
+        notes = ["`lower` and `upper` are 95% limits on the power, which more replicates narrow."]
         if self.bayes_factor:
             rows["evidence if"] = f"the Bayes factor is at least {self.bayes_factor:g}, either way"
-        note = "`lower` and `upper` are 95% limits on the power, which more replicates narrow."
-        return Printout("Power", rows | self._replicates.describe(), [note], self.table.round(3))
+            if weak := len(self.estimates.query("bf10_is != '=' and not for_h1 and not for_h0")):
+                notes.append(
+                    f"{weak:,} of the Bayes factors gave only a bound that decides nothing, so "
+                    "`for_h1` and `for_h0` may be too low. More draws tighten such bounds."
+                )
+        return Printout("Power", rows | self._replicates.describe(), notes, self.table.round(3))
 
 
 def power(
@@ -188,6 +193,7 @@ def _evidence(question: Question, bayes_factor: float) -> Record:
     """A bound on a Bayes factor is evidence only in its own direction."""
     test, enough = weigh(question), float(np.log(bayes_factor))
     return {
+        "bf10_is": test.to_dict()["bf10_is"],
         "log_bf10": test.log_bf10,
         "for_h1": test.log_bf10 >= enough and test.bound != "upper",
         "for_h0": test.log_bf10 <= -enough and test.bound != "lower",

@@ -3,6 +3,8 @@ import pytest
 from scipy import stats
 
 import emcpy as emc
+from emcpy.results.hypothesis import Hypothesis
+from emcpy.studies import detection
 from tests.studies.setting import DESIGN, MEANS, QUICK, allow_unconverged
 
 pytestmark = allow_unconverged
@@ -23,12 +25,30 @@ def result():
 
 def test_large_effects_are_detected_on_their_own_side(result):
     means = result.table.groupby(level="effect").mean()
-    columns = ["power", "for_h1", "for_h0", "wrong_sign"]
-    assert means.loc["skill", columns].tolist() == [1, 1, 0, 0]
-    assert means.loc["right way", columns].tolist() == [1, 1, 0, 0]
-    assert means.loc["wrong way", columns].tolist() == [0, 0, 1, 0]
+    assert means.loc["skill", ["power", "for_h0", "wrong_sign"]].tolist() == [1, 0, 0]
+    assert means.loc["right way", ["power", "for_h1", "for_h0"]].tolist() == [1, 1, 0]
+    assert means.loc["wrong way", ["power", "for_h1", "for_h0"]].tolist() == [0, 0, 1]
     assert means.power["none"] < 0.5 < means.for_h0["none"]
     np.testing.assert_allclose(result.estimates.query("effect == 'right way'").true, -0.6)
+
+
+@pytest.mark.parametrize(
+    ("log_bf10", "bound", "evidence"),
+    [
+        (2, None, [1, 0]),
+        (1, None, [0, 0]),
+        (-2, None, [0, 1]),
+        (2, "lower", [1, 0]),
+        (-2, "lower", [0, 0]),
+        (2, "upper", [0, 0]),
+    ],
+)
+def test_a_bound_is_evidence_only_in_its_own_direction(monkeypatch, log_bf10, bound, evidence):
+    test = Hypothesis("", "", 0, "", "", log_bf10, 0.1, bound, None, None, True, None)
+    monkeypatch.setattr(detection, "weigh", lambda question: test)
+    found = emc.power(DESIGN, "m", truth=MEANS, n_trials=9, replicates=1, bayes_factor=3, **QUICK)
+    assert found.table[["for_h1", "for_h0"]].iloc[0].tolist() == evidence
+    assert ("decides nothing" in repr(found)) == (bound is not None and not any(evidence))
 
 
 def test_sizes_are_labelled_and_limits_are_wilsons(result):
