@@ -54,7 +54,7 @@ def test_the_plot_has_a_curve_for_each_quantity(calibration):
 def test_a_wrong_wishart_df_fails(monkeypatch):
     right = NormalPopulation._gamma_shapes
     monkeypatch.setattr(NormalPopulation, "_gamma_shapes", lambda self, n: right(self, n - 2))
-    result = calibrate(40)
+    result = calibrate(60)
     assert not result.passed and "group SD" in failed_kinds(result)
     assert "FAILED" in repr(result) and "the estimates are too high" in repr(result)
     assert "One that leaves the band" in [x.get_text() for x in result.plot().legends[0].texts]
