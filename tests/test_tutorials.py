@@ -1,0 +1,76 @@
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import pooch
+import pytest
+
+import emcpy as emc
+
+ROOT = Path(__file__).parents[1]
+
+# The short mode draws too little to converge.
+pytestmark = pytest.mark.filterwarnings("ignore::emcpy.errors.ConvergenceWarning")
+
+
+@pytest.fixture
+def run(monkeypatch, tmp_path):
+    """Runs a script offline in an empty folder, and returns its variables."""
+
+    def offline(*arguments, **options):
+        raise OSError("offline")
+
+    def run(script, *arguments):
+        monkeypatch.setattr(sys, "argv", [script, *arguments])
+        return runpy.run_path(str(ROOT / script), run_name="__main__")
+
+    plt.switch_backend("agg")
+    monkeypatch.setattr(pooch, "retrieve", offline)
+    monkeypatch.setenv("EMCPY_DATA_DIR", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    yield run
+    plt.close("all")
+
+
+def plots(tutorial):
+    return {path.name for path in Path("output", tutorial).glob("*.png") if path.stat().st_size}
+
+
+def test_the_quick_start_finds_the_threshold_effect_that_was_simulated(run, capsys):
+    table = run("tutorials/quickstart.py", "--short")["table"]
+    assert 0.1 < table.lower.iloc[0] < table.upper.iloc[0] < 0.6
+    assert table["mean"].iloc[1:].abs().max() < 0.2
+    assert table.index[-1] in capsys.readouterr().out
+    assert plots("quickstart") == {"fit.png"}
+
+
+def test_lesson_1_writes_out_pmdc_and_recovers_it(run, capsys):
+    found = run("tutorials/lesson1.py", "--short", "--cores", "1")
+    data, people = found["data"], found["people"]
+    pd.testing.assert_series_equal(
+        found["design"].log_likelihood(data, people),
+        emc.theories.pmdc().log_likelihood(data, people),
+    )
+    assert found["comparison"][["DIC", "BPIC"]].idxmin().tolist() == ["PMDC", "PMDC"]
+    assert re.search(r"cover .*dDIC.*95% interval.*BF10", capsys.readouterr().out, re.DOTALL)
+    assert plots("lesson1") == {"fit.png", "recovery.png"}
+
+
+def test_lesson_2_says_that_it_is_simulated_when_offline(run, capsys):
+    found = run("tutorials/lesson2.py", "--short", "--cores", "1")
+    printed = capsys.readouterr().out
+    assert "Model comparison (SIMULATED data)" in printed and "real data" not in printed
+    assert [len(fit.parameters) for fit in found["fits"].values()] == [30, 28, 26, 26, 30]
+    assert len(plots("lesson2")) == 4
+
+
+def test_the_data_files_are_what_their_script_writes(run, tmp_path):
+    run("data/simulate.py", str(tmp_path))
+    names = {path.name for path in (ROOT / "data").glob("*.csv")}
+    assert names == {path.name for path in tmp_path.glob("*.csv")}
+    for name in names:
+        kept, fresh = (pd.read_csv(folder / name) for folder in (ROOT / "data", tmp_path))
+        pd.testing.assert_frame_equal(kept, fresh, atol=2e-3)
