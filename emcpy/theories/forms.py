@@ -64,7 +64,8 @@ def express(statement: Statement, experiment: Experiment, form: str) -> Design:
 def _formulas(lines: list[str]) -> tuple[list[str], dict[str, str]]:
     """The lines with each equation as a sum of contrasts, and each quantity's parameter."""
     parsed = {statement.target: statement for statement in map(parse_statement, lines)}
-    formulas, owner = [], {}
+    formulas: list[str] = []
+    owner: dict[str, str] = {}
     for target, statement in parsed.items():
         if isinstance(statement, Equation):
             quantities = [name for name in statement.expression.names if name in parsed]
