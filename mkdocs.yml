@@ -33,6 +33,7 @@ nav:
       - custom-models.md
   - Fit:
       - fitting.md
+      - joint.md
       - optimize.md
       - saving.md
       - clusters.md

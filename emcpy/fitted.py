@@ -1,13 +1,22 @@
 """`Fit`: a record of draws, with every conclusion that can be drawn from it as a method."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from emcpy import plots
+from emcpy.design.joint import Frames, JointDesign
+from emcpy.errors import EmcpyError
+from emcpy.population.truncated import Seed
 from emcpy.results import credible, edges, hypothesis, mapped, overview, prediction, report, summary
+from emcpy.results.correlations import correlations
 from emcpy.results.evidence.estimate import marginal_likelihood
 from emcpy.results.loo import loo
 from emcpy.results.record import FitRecord
+from emcpy.results.tasks import task_parts
 
 
 class Fit(FitRecord):
@@ -21,6 +30,7 @@ class Fit(FitRecord):
     credible = credible.credible
     hypothesis = hypothesis.hypothesis
     table = report.table
+    correlations = correlations
     methods = report.methods
     as_prior = report.as_prior
     floored_trials = edges.floored_trials
@@ -53,3 +63,41 @@ class Fit(FitRecord):
         from emcpy.storage.fits import save
 
         save(self, path)
+
+
+class JointFit(Fit):
+    """The result of `emc.fit` for several tasks. Its parameters' names begin with their task's."""
+
+    def task(self, name: str) -> Fit:
+        """One task's share of the draws, under its own names, for the people who did it.
+
+        It predicts, plots and summarises like any fit. Bayes factors, `extend` and `save` need the
+        whole joint fit.
+        """
+        if name not in self._views:
+            self._views[name] = Fit(*task_parts(self, name), self.sampler, self.seed)
+        summary.warn_if_unconverged(self)
+        return self._views[name]
+
+    def predict(
+        self,
+        draws: int = 100,
+        seed: Seed = None,
+        *,
+        data: Frames | None = None,
+        new_subjects: bool = False,
+    ) -> dict[str, pd.DataFrame]:
+        """As `Fit.predict`, by task. A `draw` has the same values of each person in every task."""
+        if new_subjects:
+            raise EmcpyError(
+                "New people are drawn for one task at a time, which would lose the correlations "
+                "between tasks. Use fit.task(name).predict(new_subjects=True) if that will do."
+            )
+        assert isinstance(self.design, JointDesign) and self.problem.frames
+        frames = self.design.by_task("data", self.problem.frames if data is None else data)
+        rng = np.random.default_rng(seed)
+        return {task: self.task(task).predict(draws, rng, data=x) for task, x in frames.items()}
+
+    @cached_property
+    def _views(self) -> dict[str, Fit]:
+        return {}

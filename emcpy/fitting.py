@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from emcpy.design import Design
 from emcpy.errors import ConvergenceWarning, EmcpyError, listing, warn
 from emcpy.fitted import Fit
 from emcpy.population.prior import Prior
@@ -21,7 +20,7 @@ from emcpy.sampling.convergence import describe_failure
 from emcpy.sampling.executors import Remote
 from emcpy.sampling.nuts import NutsRun, complete_nuts, describe_divergences
 from emcpy.sampling.options import Options
-from emcpy.sampling.problem import Problem
+from emcpy.sampling.problem import Data, Designs, Problem
 from emcpy.sampling.progress import announce_compilation, show_progress
 from emcpy.sampling.restart import restart_chain, restarts
 from emcpy.sampling.run import FIRST_DRAWS, Run, complete
@@ -41,8 +40,8 @@ class _Batch:
 
 
 def fit(
-    design: Design,
-    data: pd.DataFrame,
+    design: Designs,
+    data: Data,
     *,
     prior: Prior | None = None,
     seed: int | None = None,
@@ -58,9 +57,9 @@ def fit(
     """Sample the posterior of a design's parameters, for the group and for each subject.
 
     Args:
-        design: The model and its formulas.
+        design: The model and its formulas. Or a dict of designs by task, for a joint model.
         data: One row per trial, with `subjects`, `R` and `rt` in seconds. Data from one subject get
-            a non-hierarchical fit.
+            a non-hierarchical fit. A joint model takes a dict of such tables, by task.
         prior: Priors on the group means and covariance.
         seed: The same seed gives the same draws, on any number of cores. `fit.seed` records it.
         population: "full" for correlated parameters, "diagonal" for independent ones, or "single"
@@ -101,8 +100,8 @@ def extend(
 
 
 def fit_many(
-    designs: Mapping[str, Design],
-    data: pd.DataFrame,
+    designs: Mapping[str, Designs],
+    data: Data,
     *,
     prior: Prior | None = None,
     population: str = "full",

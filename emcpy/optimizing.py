@@ -12,7 +12,7 @@ from emcpy.design.values import check_count
 from emcpy.errors import ConvergenceWarning, EmcpyError, listing, warn
 from emcpy.likelihood.evaluate import LOG_FLOOR
 from emcpy.likelihood.likelihood import Likelihood
-from emcpy.likelihood.trials import MappedTrials
+from emcpy.likelihood.trials import Trials
 from emcpy.population.prior import Prior, ResolvedPrior
 from emcpy.results.optimum import Optimum
 from emcpy.sampling.climbing import Climber
@@ -82,7 +82,7 @@ def optimize(
 
 def _pose(
     design: Design, data: pd.DataFrame, prior: Prior | None, pooled: bool
-) -> tuple[Problem, MappedTrials]:
+) -> tuple[Problem, Trials]:
     """The problem, and its trials as they are fitted."""
     if not (pooled and isinstance(design, Design) and isinstance(prior, Prior | None)):
         problem = Problem.checked(design, data, prior, "single")

@@ -1,5 +1,6 @@
 """Sampled values that users give by name, and subjects drawn around them."""
 
+from collections.abc import Collection
 from collections.abc import Mapping as AnyMapping
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -42,6 +43,12 @@ class Values:
 
 
 def read_values(given: Given, mapping: Mapping) -> Values:
+    return read_named(given, mapping.sampled, mapping.theory.retired, mapping.coefficients)
+
+
+def read_named(
+    given: Given, names: list[str], retired: Collection[str], coefficients: Collection[str] = ()
+) -> Values:
     if not isinstance(given, AnyMapping | pd.Series | pd.DataFrame):
         raise DesignError(
             "values must be a dict by name, or a DataFrame with a row per subject, "
@@ -49,10 +56,9 @@ def read_values(given: Given, mapping: Mapping) -> Values:
         )
     frame = given if isinstance(given, pd.DataFrame) else pd.DataFrame([dict(given)])
     frame = frame.set_index("subjects") if "subjects" in frame else frame
-    names = mapping.sampled
     for name in frame.columns:
-        if name not in names and name not in mapping.theory.retired:
-            is_fixed = name in mapping.coefficients
+        if name not in names and name not in retired:
+            is_fixed = name in coefficients
             hint = "The design fixes or drops it." if is_fixed else suggestion(name, names)
             raise DesignError(f"{name!r} is not a sampled parameter. {hint}")
     if absent := [name for name in names if name not in frame]:

@@ -1,13 +1,14 @@
 """One subject's log-likelihood and its gradient: tape, kernels, then the tape in reverse."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from emcpy.arrays import Floats, Ints
 from emcpy.graph.tape import Slots, Tape, forward, reverse
+from emcpy.likelihood.kernels import Kernels, partial_at, track_of
 from emcpy.likelihood.runs import Runs
 from emcpy.likelihood.winning import Contests, Workspace, pass_back, settle
-from emcpy.models.race import MAX_DEPTH, Track, run_race
+from emcpy.models.race import Track, run_race
 from emcpy.numerics.elementary import exp, log
 from emcpy.numerics.jit import compiled, inline, internal
 from emcpy.numerics.simd import LANES, Vec, lane_sum, load, maximum, pointer, splat, store, where
@@ -28,14 +29,13 @@ class Limits(NamedTuple):
 class Plan(NamedTuple):
     """Everything fixed about a likelihood."""
 
-    kernel: int
+    kernels: Kernels
     tape: Tape
     limits: Limits
     runs: Runs
     trial_list: Ints  # [level, subject]: which list of runs holds the trials; level 0 is EXACT
     probe_list: Ints  # [subject]
     contests: Contests
-    mixed: bool
 
 
 class Scratch(NamedTuple):
@@ -97,15 +97,16 @@ def evaluate(
     if late < stop:
         _probe(plan, scratch, subject, False)
         track, workspace = scratch.track, scratch.workspace
-        settle(plan.kernel, plan.contests, subject, gradient, slots.value, track, workspace)
+        settle(plan.kernels, plan.contests, subject, gradient, slots.value, track, workspace)
         forward(tape, subject, late, stop, slots)
     total = 0.0
     trials = plan.trial_list[level, subject]
     for run in range(plan.runs.start[trials], plan.runs.start[trials + 1]):
-        _race(plan, scratch, run, gradient)
-        total += _score(plan, scratch, run, gradient, pointwise)
+        kernel = plan.kernels[plan.runs.task[run]]
+        _race(kernel, plan.runs, scratch, run, gradient)
+        total += _score(kernel, plan.runs, scratch, run, gradient, pointwise)
         if gradient:
-            _scatter(plan.runs, scratch, run)
+            _scatter(kernel, plan.runs, scratch, run)
     if gradient:
         if late < stop:
             reverse(tape, subject, late, stop, slots)
@@ -124,8 +125,8 @@ def _within_limits(limits: Limits, subject: int, slots: Slots) -> bool:
 
 
 @inline
-def _race(plan: Plan, scratch: Scratch, run: int, gradient: bool) -> None:
-    runs, track = plan.runs, scratch.track
+def _race(kernel: Any, runs: Runs, scratch: Scratch, run: int, gradient: bool) -> None:
+    track = track_of(kernel, scratch.track)
     gathered = pointer(track.parameters, 0)
     for i in range(runs.n_racing[run] * track.parameters.shape[1] * LANES):
         gathered[i] = scratch.slots.value[runs.parameter_slot[run, i]]
@@ -133,22 +134,24 @@ def _race(plan: Plan, scratch: Scratch, run: int, gradient: bool) -> None:
     depth = runs.first_block[run + 1] - first
     time, response = pointer(runs.time, first), pointer(runs.response, run)
     query, n_racing = runs.query[run], runs.n_racing[run]
-    run_race(plan.kernel, query, gradient, n_racing, depth, time, response, track)
+    run_race(kernel.address, query, gradient, n_racing, depth, time, response, track)
 
 
 @inline
-def _score(plan: Plan, scratch: Scratch, run: int, gradient: bool, pointwise: Floats) -> float:
+def _score(
+    kernel: Any, runs: Runs, scratch: Scratch, run: int, gradient: bool, pointwise: Floats
+) -> float:
     """The weighted sum of a run's floored log-likelihoods."""
-    runs, track = plan.runs, scratch.track
+    track, mixed = track_of(kernel, scratch.track), kernel.mixed != 0
     first = runs.first_block[run]
     total = by_share = by_extra = share = extra = splat(0.0)
-    if plan.mixed:
+    if mixed:
         share = _read_link(runs, scratch, run, 0, scratch.slots.value)
         extra = _read_link(runs, scratch, run, 1, scratch.slots.value)
     for i in range(runs.first_block[run + 1] - first):
         scale, exponent = load(track.scale, i), load(track.exponent, i)
         weight = load(runs.weight, first + i)
-        if plan.mixed:
+        if mixed:
             density = scale * exp(exponent) if runs.n_racing[run] else splat(0.0)
             likelihood = share * density + extra
             value = log(likelihood)
@@ -163,26 +166,26 @@ def _score(plan: Plan, scratch: Scratch, run: int, gradient: bool, pointwise: Fl
         total += weight * value
         if len(pointwise):
             store(pointwise, first + i, value)
-    if plan.mixed and gradient:
+    if mixed and gradient:
         _add_to_link(runs, scratch, run, 0, by_share)
         _add_to_link(runs, scratch, run, 1, by_extra)
     return lane_sum(total)
 
 
 @inline
-def _scatter(runs: Runs, scratch: Scratch, run: int) -> None:
+def _scatter(kernel: Any, runs: Runs, scratch: Scratch, run: int) -> None:
     """Add a run's partials, weighted by `scratch.pull`, to the adjoints of its parameters."""
-    n_parameters = scratch.track.parameters.shape[1]
+    track, width = scratch.track, scratch.track.parameters.shape[1]
     depth = runs.first_block[run + 1] - runs.first_block[run]
     for k in range(runs.n_racing[run]):
-        for p in range(n_parameters):
+        for p in range(kernel.n_parameters):
             total = splat(0.0)
             for i in range(depth):
-                partial = load(scratch.track.partials, (k * MAX_DEPTH + i) * n_parameters + p)
+                partial = load(track.partials, partial_at(kernel, track, k, i, p))
                 total += load(scratch.pull, i) * partial
             store(scratch.lanes, 0, total)
             for lane in range(LANES):
-                slot = runs.parameter_slot[run, (k * n_parameters + p) * LANES + lane]
+                slot = runs.parameter_slot[run, (k * width + p) * LANES + lane]
                 scratch.slots.adjoint[slot] += scratch.lanes[lane]
 
 
@@ -191,12 +194,14 @@ def _probe(plan: Plan, scratch: Scratch, subject: int, in_reverse: bool) -> None
     """Fill the tape's inputs, or pass their adjoints on to the parameters."""
     runs, probes = plan.runs, plan.probe_list[subject]
     for run in range(runs.start[probes], runs.start[probes + 1]):
-        _race(plan, scratch, run, in_reverse)
-        value = load(scratch.track.scale, 0) * exp(load(scratch.track.exponent, 0))
+        kernel = plan.kernels[runs.task[run]]
+        _race(kernel, runs, scratch, run, in_reverse)
+        track = track_of(kernel, scratch.track)
+        value = load(track.scale, 0) * exp(load(track.exponent, 0))
         if in_reverse:
             adjoint = _read_link(runs, scratch, run, 0, scratch.slots.adjoint)
             store(scratch.pull, 0, adjoint * value * load(runs.weight, runs.first_block[run]))
-            _scatter(runs, scratch, run)
+            _scatter(kernel, runs, scratch, run)
         else:
             store(scratch.lanes, 0, value)
             # Spare lanes share the first lane's slot, so it writes last.

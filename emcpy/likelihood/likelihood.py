@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from emcpy.arrays import Floats, Ints
 from emcpy.graph.tape import new_slots
 from emcpy.likelihood.evaluate import EXACT, Plan, Scratch, evaluate_many
+from emcpy.likelihood.kernels import shared_track
 from emcpy.likelihood.planning import make_plan
-from emcpy.likelihood.trials import MappedTrials
+from emcpy.likelihood.trials import Trials
 from emcpy.likelihood.winning import new_workspace
-from emcpy.models.race import MAX_DEPTH, new_track
+from emcpy.models.race import MAX_DEPTH
 from emcpy.numerics.simd import LANES
 
 _NO_GRADIENTS = np.zeros((0, 0))
@@ -26,7 +27,7 @@ class Likelihood:
     levels that the sampler steers by.
     """
 
-    def __init__(self, trials: MappedTrials, surrogates: bool = False) -> None:
+    def __init__(self, trials: Trials, surrogates: bool = False) -> None:
         self.trials = trials
         self.plan, self.place = make_plan(trials, surrogates)
         self.subjects = np.arange(len(trials.subjects))
@@ -45,8 +46,7 @@ class Likelihood:
         return self._local.scratch
 
     def new_scratch(self) -> Scratch:
-        _, n_accumulators, n_parameters = self.trials.parameters.shape
-        track = new_track(n_accumulators, n_parameters, self.trials.model.kernel.memory)
+        track = shared_track(self.trials.tasks, self.plan.kernels)
         pull, lanes = np.zeros(MAX_DEPTH * LANES), np.zeros(LANES)
         workspace = new_workspace(self.plan.contests)
         return Scratch(new_slots(self.plan.tape), track, pull, lanes, workspace)

@@ -1,6 +1,7 @@
 """From mapped trials to the arrays that compiled code evaluates."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,9 +9,17 @@ from emcpy.arrays import Bools, Floats, Ints
 from emcpy.graph.operations import INPUT
 from emcpy.graph.tape import record
 from emcpy.likelihood.evaluate import Limits, Plan
+from emcpy.likelihood.kernels import list_kernels
 from emcpy.likelihood.runs import Groups, pack
 from emcpy.likelihood.surrogate import RESOLUTIONS, Points, compress
-from emcpy.likelihood.trials import ANY_RESPONSE, EVERY_SUBJECT, NO_RESPONSE, Bounds, MappedTrials
+from emcpy.likelihood.trials import (
+    ANY_RESPONSE,
+    EVERY_SUBJECT,
+    NO_RESPONSE,
+    Bounds,
+    MappedTrials,
+    Trials,
+)
 from emcpy.likelihood.winning import Contests
 from emcpy.models.kernel import DENSITY, SURVIVOR
 from emcpy.numerics.grouping import group_rows, segment_starts
@@ -27,12 +36,11 @@ class _Windows(NamedTuple):
     is_contest: Bools
 
 
-def make_plan(trials: MappedTrials, surrogates: bool) -> tuple[Plan, Ints]:
+def make_plan(trials: Trials, surrogates: bool) -> tuple[Plan, Ints]:
     """The plan, and each trial's place among its times."""
     n_subjects = len(trials.subjects)
-    groups, trial_group = _group_trials(trials)
+    groups, trial_group, probes, windows = _group_tasks(trials.tasks)
     exact, trial_point = _merge_ties(trial_group, trials)
-    probes, windows = _group_probes(trials, groups)
     bound, bound_subject = bounds_by_subject(trials.bounds, n_subjects)
 
     # Until here, "slots" have been node ids.
@@ -48,12 +56,12 @@ def make_plan(trials: MappedTrials, surrogates: bool) -> tuple[Plan, Ints]:
     groups = groups._replace(parameter_slot=rest[0], link_slot=rest[1])
     probes = probes._replace(parameter_slot=rest[2], link_slot=rest[3])
 
-    levels, trial_list = _levels(exact, groups.owner, n_subjects, surrogates)
+    levels, trial_list = _levels(exact, groups, n_subjects, surrogates)
     tails = np.flatnonzero(~windows.is_contest)
     tail_points = Points(tails, windows.low[tails], np.ones(len(tails)))
     lists = [*((groups, points) for points in levels), (probes, tail_points)]
     # Races cost the same for any time, and most for one outside their range.
-    idle = not trials.model.is_race
+    idle = np.array([not task.model.is_race for task in trials.tasks])
     runs, place = pack(*_stack(lists, n_subjects), len(lists) * n_subjects, idle)
     limits = Limits(
         np.searchsorted(bound_subject, np.arange(n_subjects + 1)),
@@ -62,9 +70,8 @@ def make_plan(trials: MappedTrials, surrogates: bool) -> tuple[Plan, Ints]:
         np.asarray(trials.bounds.upper, float)[bound],
     )
     probe_list = len(levels) * n_subjects + np.arange(n_subjects)
-    contests, mixed = _contests(trials, probes, windows), trials.mixture is not None
-    kernel = trials.model.kernel.address
-    plan = Plan(kernel, tape, limits, runs, trial_list, probe_list, contests, mixed)
+    contests = _contests(probes, windows, n_subjects)
+    plan = Plan(list_kernels(trials.tasks), tape, limits, runs, trial_list, probe_list, contests)
     return plan, place[trial_point]
 
 
@@ -91,7 +98,30 @@ def _winner_first(ids: Ints, racing: Bools, response: Ints, is_race: bool) -> tu
     return ordered, n_racing, np.zeros_like(response)
 
 
-def _group_trials(trials: MappedTrials) -> tuple[Groups, Ints]:
+def _group_tasks(tasks: Sequence[MappedTrials]) -> tuple[Groups, Ints, Groups, _Windows]:
+    """The groups of every task's trials, each trial's group, and the probes with their windows."""
+    widest = np.max([task.parameters.shape[1:] for task in tasks], axis=0)
+
+    def widened(groups: Groups) -> Groups:
+        spare = [(0, n) for n in (0, *(widest - groups.parameter_slot.shape[1:]))]
+        return groups._replace(parameter_slot=np.pad(groups.parameter_slot, spare))
+
+    parts, n_groups = [], 0
+    for i, task in enumerate(tasks):
+        groups, group = _group_trials(task, i)
+        probes, windows = _group_probes(task, i, groups)
+        parts.append((widened(groups), n_groups + group, widened(probes), windows))
+        n_groups += len(groups.owner)
+    all_groups, trial_groups, all_probes, all_windows = zip(*parts, strict=True)
+    trial_group = np.concatenate(trial_groups)
+    return _end_to_end(all_groups), trial_group, _end_to_end(all_probes), _end_to_end(all_windows)
+
+
+def _end_to_end(tables: Sequence[Any]) -> Any:
+    return tables[0]._make(map(np.concatenate, zip(*tables, strict=True)))
+
+
+def _group_trials(trials: MappedTrials, task: int) -> tuple[Groups, Ints]:
     """Trials that differ only in RT form a group, even across cells with equal parameters."""
     links = np.zeros((len(trials.rt), 2), np.int64)
     timed_response = trials.response
@@ -117,13 +147,11 @@ def _group_trials(trials: MappedTrials) -> tuple[Groups, Ints]:
         trials.subject * np.int64(len(starts)) + kind[outcome], return_inverse=True
     )
     row = order[starts[keys % len(starts)]]
-    query = np.full(len(row), DENSITY)
-    return Groups(
-        keys // len(starts), query, n_racing[row], response[row], ids[row], links[row]
-    ), group
+    owner, tasks, query = keys // len(starts), np.full(len(row), task), np.full(len(row), DENSITY)
+    return Groups(owner, tasks, query, n_racing[row], response[row], ids[row], links[row]), group
 
 
-def _merge_ties(group: Ints, trials: MappedTrials) -> tuple[Points, Ints]:
+def _merge_ties(group: Ints, trials: Trials) -> tuple[Points, Ints]:
     order = np.lexsort([trials.rt, group])
     starts = segment_starts(group[order], np.nan_to_num(trials.rt[order]))
     counts = np.diff(starts, append=len(order))
@@ -132,7 +160,7 @@ def _merge_ties(group: Ints, trials: MappedTrials) -> tuple[Points, Ints]:
     return Points(group[order[starts]], trials.rt[order[starts]], counts.astype(float)), point
 
 
-def _group_probes(trials: MappedTrials, groups: Groups) -> tuple[Groups, _Windows]:
+def _group_probes(trials: MappedTrials, task: int, groups: Groups) -> tuple[Groups, _Windows]:
     """One group for each probe that a subject's trials depend on."""
     probes = trials.mixture.probes if trials.mixture else None
     if probes is None:
@@ -149,30 +177,33 @@ def _group_probes(trials: MappedTrials, groups: Groups) -> tuple[Groups, _Window
     ids, n_racing, response = _winner_first(trials.parameters.ids[cell], racing, first, is_race)
     links = np.repeat(probes.nodes.ids[probe], 2).reshape(-1, 2)
     windows = _Windows(probes.low[probe], probes.high[probe], is_race & (asked != ANY_RESPONSE))
-    return Groups(owner, np.full(len(probe), SURVIVOR), n_racing, response, ids, links), windows
+    tasks, query = np.full(len(probe), task), np.full(len(probe), SURVIVOR)
+    return Groups(owner, tasks, query, n_racing, response, ids, links), windows
 
 
-def _contests(trials: MappedTrials, probes: Groups, windows: _Windows) -> Contests:
-    rows = windows.is_contest
+def _contests(probes: Groups, windows: _Windows, n_subjects: int) -> Contests:
+    rows = np.flatnonzero(windows.is_contest)
+    rows = rows[np.argsort(probes.owner[rows], kind="stable")]
     return Contests(
-        np.searchsorted(probes.owner[rows], np.arange(len(trials.subjects) + 1)),
+        np.searchsorted(probes.owner[rows], np.arange(n_subjects + 1)),
         windows.low[rows],
         windows.high[rows],
         probes.n_racing[rows].astype(np.int64),
         np.ascontiguousarray(probes.parameter_slot[rows], np.int64),
         probes.link_slot[rows, 0].astype(np.int64),
-        trials.model.parameter_names.index("t0"),
+        probes.task[rows].astype(np.int64),
     )
 
 
 def _levels(
-    exact: Points, owner: Ints, n_subjects: int, surrogates: bool
+    exact: Points, groups: Groups, n_subjects: int, surrogates: bool
 ) -> tuple[list[Points], Ints]:
     """The points of each level, from exact to coarse, and the list that each subject uses there."""
-    levels, lists = [exact], [np.arange(n_subjects)]
+    levels, lists, owner = [exact], [np.arange(n_subjects)], groups.owner
     size = np.bincount(owner[exact.group], minlength=n_subjects)
     for resolution in RESOLUTIONS if surrogates else ():
-        points = compress(exact, owner, resolution)
+        # Each task has its own range of times.
+        points = compress(exact, groups.task * n_subjects + owner, resolution)
         new_size = np.bincount(owner[points.group], minlength=n_subjects)
         saves = new_size < (1 - _WORTHWHILE) * size
         size = np.where(saves, new_size, size)
@@ -191,7 +222,4 @@ def _stack(lists: list[tuple[Groups, Points]], n_subjects: int) -> tuple[Groups,
         all_groups.append(used._replace(owner=used.owner + i * n_subjects))
         all_points.append(points._replace(group=renumbered + n_groups))
         n_groups += len(starts)
-    return (
-        Groups(*map(np.concatenate, zip(*all_groups, strict=True))),
-        Points(*map(np.concatenate, zip(*all_points, strict=True))),
-    )
+    return _end_to_end(all_groups), _end_to_end(all_points)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emcpy.arrays import Floats, Ints
+from emcpy.arrays import Bools, Floats, Ints
 from emcpy.likelihood.surrogate import Points
 from emcpy.models.race import MAX_DEPTH
 from emcpy.numerics.grouping import positions_within, segment_starts
@@ -15,6 +15,7 @@ class Groups(NamedTuple):
     """Sets of times that share everything else. Slots are places on the owner's tape."""
 
     owner: Ints  # the list of runs that the group joins
+    task: Ints
     query: Ints
     n_racing: Ints
     response: Ints
@@ -27,6 +28,7 @@ class Runs(NamedTuple):
 
     start: Ints  # [owner + 1], the first run of each list
     first_block: Ints  # [run + 1], into `time` and `weight`; the differences are the depths
+    task: Ints  # [run], whose kernel it takes
     query: Ints  # [run]
     n_racing: Ints  # [run]
     response: Floats  # [run, lane]
@@ -36,13 +38,13 @@ class Runs(NamedTuple):
     weight: Floats
 
 
-def pack(groups: Groups, points: Points, n_owners: int, idle: bool) -> tuple[Runs, Ints]:
+def pack(groups: Groups, points: Points, n_owners: int, idle: Bools) -> tuple[Runs, Ints]:
     """Lay the points out in runs, and give each point's place in `Runs.time`.
 
-    With `idle`, spare places get an infinite time, for kernels that then skip them.
+    In the tasks marked `idle`, spare places get an infinite time, for kernels that then skip them.
     """
     group, first_point, length = _cut_into_lanes(groups, points, n_owners)
-    kind = [groups.owner[group], groups.query[group], groups.n_racing[group]]
+    kind = [x[group] for x in (groups.owner, groups.task, groups.query, groups.n_racing)]
     # Lanes of like length share a run, which is as deep as its longest.
     order = np.lexsort([-length, *kind[::-1]])
     group, first_point, length = group[order], first_point[order], length[order]
@@ -56,8 +58,7 @@ def pack(groups: Groups, points: Points, n_owners: int, idle: bool) -> tuple[Run
     occupant = np.repeat(leaders, LANES).reshape(-1, LANES)
     occupant[run, lane] = np.arange(len(group))
     time = np.repeat(points.time[first_point[occupant]], length[leaders], axis=0).ravel()
-    if idle:
-        time[:] = np.inf
+    time[np.repeat(idle[groups.task[group[leaders]]], length[leaders] * LANES)] = np.inf
     depth = positions_within(length)
     place = np.empty(len(points.time), np.int64)
     place[np.repeat(first_point, length) + depth] = (
@@ -73,6 +74,7 @@ def pack(groups: Groups, points: Points, n_owners: int, idle: bool) -> tuple[Run
     runs = Runs(
         start=np.searchsorted(groups.owner[leader], np.arange(n_owners + 1)),
         first_block=first_block,
+        task=groups.task[leader].astype(np.int64),
         query=groups.query[leader].astype(np.int64),
         n_racing=groups.n_racing[leader].astype(np.int64),
         response=groups.response[group[occupant]].astype(float),

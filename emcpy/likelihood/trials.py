@@ -63,3 +63,27 @@ class MappedTrials:
     racing: Bools  # [cell, accumulator]
     bounds: Bounds
     mixture: Mixture | None = None  # without one, the likelihood is the density
+
+    @property
+    def tasks(self) -> tuple["MappedTrials", ...]:
+        return (self,)
+
+
+@dataclass(frozen=True)
+class JointTrials:
+    """The trials of several tasks, end to end. Fields mean what they do in `MappedTrials`."""
+
+    sources: tuple[MappedTrials, ...]  # as their own designs bound them
+    tasks: tuple[MappedTrials, ...]  # each over the whole graph and all the subjects
+    columns: tuple[Ints, ...]  # the sampled parameters of each task
+    sampled_pars: tuple[str, ...]
+    subjects: tuple[str, ...]
+    subject: Ints
+    response: Ints  # an index into the tasks' responses, end to end
+    rt: Floats
+    parameters: Nodes  # flat, since models differ in shape
+    racing: Bools  # likewise
+    bounds: Bounds
+
+
+type Trials = MappedTrials | JointTrials

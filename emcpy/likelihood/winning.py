@@ -6,13 +6,14 @@ survivors at its ends. A panel is halved until its nodes reproduce that, so no p
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from emcpy.arrays import Floats, Ints
+from emcpy.likelihood.kernels import Kernels, partial_at, track_of
 from emcpy.models.kernel import DENSITY, SURVIVOR
-from emcpy.models.race import MAX_DEPTH, Track, run_race
+from emcpy.models.race import Track, run_race
 from emcpy.numerics.elementary import exp
 from emcpy.numerics.jit import inline, internal
 from emcpy.numerics.simd import LANES, lane_sum, load, pointer, splat, store, where
@@ -40,7 +41,7 @@ class Contests(NamedTuple):
     n_racing: Ints
     parameter_slot: Ints  # [contest, accumulator, parameter], the winner first
     slot: Ints  # where the probability goes
-    t0: int  # its place among the model's parameters
+    task: Ints
 
 
 class Workspace(NamedTuple):
@@ -58,9 +59,8 @@ def new_workspace(contests: Contests) -> Workspace:
 
 
 class _Race(NamedTuple):
-    kernel: int
+    kernel: Any
     n_racing: int
-    t0: int
     track: Track
     work: Workspace
     row: int  # of `work.slopes`, or -1 for no gradient
@@ -68,7 +68,7 @@ class _Race(NamedTuple):
 
 @internal
 def settle(
-    kernel: int,
+    kernels: Kernels,
     contests: Contests,
     subject: int,
     gradient: bool,
@@ -83,8 +83,8 @@ def settle(
             for p in range(work.values.shape[1]):
                 work.values[k, p] = value[contests.parameter_slot[i, k, p]]
                 work.slopes[i - first, k, p] = 0.0
-        row = i - first if gradient else -1
-        race = _Race(kernel, contests.n_racing[i], contests.t0, track, work, row)
+        kernel, row = kernels[contests.task[i]], i - first if gradient else -1
+        race = _Race(kernel, contests.n_racing[i], track_of(kernel, track), work, row)
         value[contests.slot[i]] = _probability(race, contests.low[i], contests.high[i])
 
 
@@ -102,7 +102,7 @@ def pass_back(contests: Contests, subject: int, adjoint: Floats, work: Workspace
 
 @inline
 def _probability(race: _Race, low: float, high: float) -> float:
-    values, t0 = race.work.values, race.t0
+    values, t0 = race.work.values, race.kernel.t0
     total, begin = 0.0, max(low, values[0, t0])
     while begin < high:
         onset, end = values[0, t0], high
@@ -131,14 +131,14 @@ def _count_from(race: _Race, origin: float) -> None:
     values = race.work.values
     for k in range(race.n_racing):
         for p in range(values.shape[1]):
-            shifted = values[k, p] - (origin if p == race.t0 else 0.0)
+            shifted = values[k, p] - (origin if p == race.kernel.t0 else 0.0)
             store(race.track.parameters, k * values.shape[1] + p, splat(shifted))
 
 
 @internal
 def _run(race: _Race, query: int, gradient: bool, depth: int) -> None:
     time = pointer(race.work.time, 0)
-    run_race(race.kernel, query, gradient, race.n_racing, depth, time, time, race.track)
+    run_race(race.kernel.address, query, gradient, race.n_racing, depth, time, time, race.track)
 
 
 @inline
@@ -177,7 +177,7 @@ def _march(race: _Race, first: float, last: float) -> float:
 @inline
 def _survey(race: _Race, position: float, width: float) -> tuple[float, float, float, float]:
     """Lay out a panel: the survivor at its ends, and by its nodes, all wins and the first's."""
-    track, work, n_parameters = race.track, race.work, race.work.values.shape[1]
+    track, work, kernel = race.track, race.work, race.kernel
     for place in range(_PLACES):
         work.time[place] = position + width * _NODES[place]
         work.weight[place] = width * _WEIGHTS[place]
@@ -191,7 +191,7 @@ def _survey(race: _Race, position: float, width: float) -> tuple[float, float, f
         store(track.scale, i, survivor)
         for k in range(race.n_racing):
             # A log survivor's slope by its own t0 is its hazard.
-            hazard = load(track.partials, (k * MAX_DEPTH + i) * n_parameters + race.t0)
+            hazard = load(track.partials, partial_at(kernel, track, k, i, kernel.t0))
             wins = where(survivor > 0.0, load(work.weight, i) * survivor * hazard, 0.0)
             ending += wins
             if k == 0:
@@ -203,14 +203,14 @@ def _survey(race: _Race, position: float, width: float) -> tuple[float, float, f
 @inline
 def _panel(race: _Race) -> float:
     """The winner's share of the panel just surveyed. Adds to the slopes."""
-    track, work, n_parameters = race.track, race.work, race.work.values.shape[1]
+    track, work, kernel = race.track, race.work, race.kernel
     _run(race, DENSITY, race.row >= 0, _DEPTH)
     total = splat(0.0)
     for i in range(_DEPTH):
         terms = load(work.weight, i) * load(track.scale, i) * exp(load(track.exponent, i))
         total += terms
         for k in range(race.n_racing if race.row >= 0 else 0):
-            for p in range(n_parameters):
-                partial = load(track.partials, (k * MAX_DEPTH + i) * n_parameters + p)
+            for p in range(kernel.n_parameters):
+                partial = load(track.partials, partial_at(kernel, track, k, i, p))
                 work.slopes[race.row, k, p] += lane_sum(where(terms > 0.0, terms * partial, 0.0))
     return lane_sum(total)

@@ -12,6 +12,7 @@ from emcpy.data.selection import Where, selected
 from emcpy.design import Design
 from emcpy.design.checks import check_frame, require_columns
 from emcpy.design.columns import Factor
+from emcpy.design.joint import JointDesign
 from emcpy.errors import DataError, EmcpyError, suggestion
 from emcpy.expressions import label
 from emcpy.plots.conditions import Columns, Conditions, conditions
@@ -142,6 +143,10 @@ def comparison(source: FitRecord | Design, options: Options) -> Comparison:
 
 
 def design_of(source: FitRecord | Design) -> Design:
+    if isinstance(joint := getattr(source, "design", source), JointDesign):
+        name = next(iter(joint.tasks))
+        own = f"design.tasks[{name!r}]" if joint is source else f"fit.task({name!r})"
+        raise EmcpyError(f"This shows one task at a time. Ask it of {own}, and so on.")
     if not isinstance(source, FitRecord | Design):
         raise EmcpyError(
             f"The first argument must be a fit or a design, not a {type(source).__name__}."

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from emcpy.arrays import Floats
-from emcpy.design.values import Given, read_values
+from emcpy.design.values import Given, read_named
 from emcpy.errors import EmcpyError, suggestion
 from emcpy.plots import canvas
 from emcpy.plots.canvas import Axes, Figure
@@ -68,7 +68,7 @@ def plot_recovery(
     absent = dict.fromkeys([name for name in known if name not in given], 0.0)
     names = chosen(parameters, [name for name in known if name not in absent])
     whole = true.assign(**absent) if isinstance(true, pd.DataFrame) else {**absent, **dict(true)}
-    values = read_values(whole, fit.design._binder.mapping)
+    values = read_named(whole, known, fit.design.removed_pars)
     if not (index := [known.index(name) for name in names]):
         raise EmcpyError("`true` has no value for any of the fit's parameters.")
     if values.subjects is None:

@@ -15,7 +15,7 @@ from emcpy.plots.estimates import Names, chosen
 from emcpy.plots.statistics import density, interval
 from emcpy.plots.text import text_width, wrap
 from emcpy.population.prior import Prior
-from emcpy.results.cells import CellValues
+from emcpy.results.joint_cells import cells_of
 from emcpy.results.prediction import planned
 from emcpy.results.quantities import truncated_prior
 from emcpy.results.record import FitRecord
@@ -58,7 +58,7 @@ def plot_prior(
     problem = _problem(design, prior, n_subjects)
     if level == "subject" and len(problem.trials.subjects) == 1 and isinstance(design, Design):
         raise EmcpyError("Subjects vary only in a study of several. Give n_subjects=.")
-    grid = CellValues(problem)
+    grid = cells_of(problem)
     free = [name for name, nodes in grid.nodes.items() if not nodes.is_constant.all()]
     names = free if parameters is None else chosen(parameters, list(grid.nodes))
     rows = {name: grid.frame.iloc[grid.rows(name)][grid.columns(name)] for name in names}

@@ -83,7 +83,7 @@ class CellValues:
         return distinct([self._codes[column] for column in columns], len(self.frame))
 
     def _in_data(self) -> Bools:
-        table = self._problem.trials.cells.table  # type: ignore[attr-defined]
+        table = self._problem.trials.cells.table  # type: ignore[union-attr]
         names = [c for c in self._problem.design.factors if c in table and c in self.frame]
         if not names:
             return np.ones(len(self.frame), bool)

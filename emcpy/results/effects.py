@@ -14,7 +14,8 @@ import pandas as pd
 from emcpy.arrays import Floats
 from emcpy.errors import EmcpyError, suggestion
 from emcpy.expressions import Expression, label
-from emcpy.results.cells import CellValues, NoSuchCell, Selection
+from emcpy.results.cells import NoSuchCell, Selection
+from emcpy.results.joint_cells import cells_of
 from emcpy.results.quantities import Effect, Quantity
 from emcpy.results.record import FitRecord
 
@@ -129,8 +130,8 @@ def repeated(
 ) -> pd.DataFrame:
     """A row for each combination of these factors' levels that has the cells. Or by "subjects"."""
     fit, names = question.fits[0], [by] if isinstance(by, str) else list(by)
-    frame = CellValues(fit.problem).frame
-    levels = {name: list(column.drop_duplicates().sort_values()) for name, column in frame.items()}
+    frame = cells_of(fit.problem).frame
+    levels = {name: list(x.dropna().drop_duplicates().sort_values()) for name, x in frame.items()}
     levels["subjects"] = fit.subjects
     for name in names or [""]:
         if name not in levels:

@@ -11,6 +11,7 @@ from emcpy.graph.nodes import Nodes
 from emcpy.graph.tape import Program
 from emcpy.results.averages import standard_error
 from emcpy.results.cells import CellValues, Selection
+from emcpy.results.joint_cells import cells_of
 from emcpy.results.new_subjects import population_mean
 from emcpy.results.record import FitRecord
 from emcpy.results.summary import check_prob, describe, warn_if_unconverged
@@ -42,7 +43,7 @@ def mapped_pars(
         missing in the rows of a parameter that does not depend on it.
     """
     check_prob(prob)
-    cells, has_population = CellValues(fit.problem, at), fit.draws.covariance is not None
+    cells, has_population = cells_of(fit.problem, at), fit.draws.covariance is not None
     names = _chosen("parameter", parameters, list(cells.nodes), list(cells.nodes))
     levels = _chosen("level", level, LEVELS, LEVELS[:2] if has_population else LEVELS[2:])
     rows = {name: cells.rows(name) for name in names}

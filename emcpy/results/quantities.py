@@ -11,6 +11,7 @@ from emcpy.errors import DesignError, EmcpyError, suggestion
 from emcpy.expressions import Expression, label
 from emcpy.population.truncated import PriorDraws, TruncatedPrior
 from emcpy.results.cells import Average, CellValues, Selection
+from emcpy.results.joint_cells import cells_of
 from emcpy.results.new_subjects import population_mean
 from emcpy.sampling.draws import Draws
 from emcpy.sampling.problem import Problem
@@ -20,6 +21,7 @@ type Effect = str | Expression | Callable[["Values"], Any]
 
 def truncated_prior(problem: Problem) -> TruncatedPrior:
     """The prior that a problem's bounds leave."""
+    problem.require_whole("A Bayes factor or a plot of the prior")
     trials = problem.trials
     return TruncatedPrior(problem.prior, problem.population, trials.bounds, len(trials.subjects))
 
@@ -119,14 +121,14 @@ class Quantity:
 
     @cached_property
     def _cells(self) -> CellValues:
-        return CellValues(self.problem)
+        return cells_of(self.problem)
 
     def average(self, name: str, selection: Selection) -> Average:
         self.reads_cells, selection = True, {**self.where, **selection}
         if (key := repr((name, selection))) not in self._averages:
             covariates = self.problem.design.covariates
             at = {column: value for column, value in selection.items() if column in covariates}
-            cells = CellValues(self.problem, at) if at else self._cells
+            cells = cells_of(self.problem, at) if at else self._cells
             self._averages[key] = cells.average(name, selection)
         return self._averages[key]
 

@@ -85,6 +85,7 @@ def methods(fit: FitRecord) -> str:
     """A draft for a methods section: the model, priors, draws, diagnostics and versions."""
     from importlib.metadata import version
 
+    fit.problem.require_whole("A methods section")
     draws, thin = fit.draws, fit.run.thin if fit.run else 1
     libraries = ["numpy", "numba", *(["pymc", "nutpie"] if fit.sampler == "nuts" else [])]
     versions = ", ".join(f"{name} {version(name)}" for name in libraries)

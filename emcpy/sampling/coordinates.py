@@ -12,7 +12,7 @@ import numpy as np
 from emcpy.arrays import Bools, Floats, Ints
 from emcpy.graph.nodes import Nodes
 from emcpy.graph.tape import Program
-from emcpy.likelihood.trials import EVERY_SUBJECT, MappedTrials
+from emcpy.likelihood.trials import EVERY_SUBJECT, Trials
 
 POWER = 0.5
 _MAX_CANDIDATES = 600
@@ -38,7 +38,7 @@ class Coordinates(NamedTuple):
         return self.inverse.T @ form @ self.inverse
 
 
-def choose_coordinates(trials: MappedTrials) -> Coordinates:
+def choose_coordinates(trials: Trials) -> Coordinates:
     """A basis of bounded cells first, then log-linear cells, then plain parameters."""
     graph, bounds, n = trials.parameters.graph, trials.bounds, len(trials.sampled_pars)
     common = _spread(np.flatnonzero(bounds.subject == EVERY_SUBJECT))

@@ -7,10 +7,12 @@ put the subject, and from the oddest of the other subjects.
 """
 
 from copy import deepcopy
+from itertools import permutations
 
 import numpy as np
 
 from emcpy.arrays import Floats, Ints
+from emcpy.likelihood.trials import JointTrials
 from emcpy.sampling.chain import Chain
 from emcpy.sampling.climbing import Climber, Peaks, within_walls
 from emcpy.sampling.mode_jump import MAX_MODES, Modes, no_modes
@@ -43,9 +45,12 @@ def find_modes(climber: Climber, alpha: Floats) -> tuple[Modes, Floats]:
     coordinates = climber.posterior.coordinates
     known = alpha.reshape(-1, *alpha.shape[-2:]).copy()
     starts, wanted = _starts(climber, known)
+    subject: Ints
     subject, start = np.nonzero(wanted.T)
     peaks = climber.climb(subject, starts[start, subject])
-    root = np.linalg.cholesky(peaks.curvature).mT @ coordinates.basis
+    if isinstance(trials := climber.posterior.likelihood.trials, JointTrials):
+        subject, peaks = _with_crossings(climber, trials, subject, peaks)
+    root = _root(climber, peaks)
     kept = {}
     for s in range(known.shape[1]):
         rows = np.flatnonzero(subject == s)
@@ -63,14 +68,36 @@ def find_modes(climber: Climber, alpha: Floats) -> tuple[Modes, Floats]:
     return modes, known.reshape(alpha.shape)
 
 
+def _root(climber: Climber, peaks: Peaks) -> Floats:
+    return np.linalg.cholesky(peaks.curvature).mT @ climber.posterior.coordinates.basis
+
+
+def _with_crossings(
+    climber: Climber, trials: JointTrials, subject: Ints, peaks: Peaks
+) -> tuple[Ints, Peaks]:
+    """A mode in one task can go with any mode in another, so climb from those pairings too."""
+    for columns in trials.columns[1:]:
+        root = _root(climber, peaks)
+        modes = (_distinct(np.flatnonzero(subject == s), peaks, root) for s in np.unique(subject))
+        if pairs := [pair for rows in modes for pair in permutations(rows, 2)]:
+            first, second = np.transpose(pairs)
+            starts = peaks.alpha[first]
+            starts[:, columns] = peaks.alpha[second][:, columns]
+            found = climber.climb(subject[first], starts)
+            subject = np.r_[subject, subject[first]]
+            peaks = Peaks(*map(np.concatenate, zip(peaks, found, strict=True)))
+    return subject, peaks
+
+
 def _starts(climber: Climber, known: Floats) -> tuple[Floats, Floats]:
     """[start, subject, parameter], the known points first, and which are worth a climb."""
-    posterior = climber.posterior
-    onsets = Onsets(posterior)
-    targets = np.array([0.85 * onsets.rt_quantile(*onset) for onset in _ONSETS])
-    placed = within_walls(
-        posterior, onsets.place(known[np.arange(len(targets)) % len(known)], targets)
-    )
+    posterior, origins = climber.posterior, known[np.arange(len(_ONSETS)) % len(known)]
+    onsets = [Onsets(task) for task in posterior.likelihood.trials.tasks]
+    moved = [
+        own.place(origins, np.array([0.85 * own.rt_quantile(*onset) for onset in _ONSETS]))
+        for own in onsets
+    ]
+    placed = within_walls(posterior, np.concatenate(moved))
     offsets = known - climber.mean
     oddness = np.sum(offsets @ climber.precision * offsets, axis=-1)
     donors = np.argsort(-oddness.max(axis=0))[:_N_DONORS]
@@ -79,10 +106,10 @@ def _starts(climber: Climber, known: Floats) -> tuple[Floats, Floats]:
     )
     starts = np.concatenate([known, placed, borrowed])
     # An onset with the same trials before it as an earlier one would lead to the same mode.
-    n_passed = onsets.count_faster(onsets.read(starts))
+    n_passed = np.stack([own.count_faster(own.read(starts)) for own in onsets], axis=-1)
     wanted = np.ones(starts.shape[:2], bool)
     for k in range(len(known), len(known) + len(placed)):
-        wanted[k] = (n_passed[k] != n_passed[:k]).all(axis=0)
+        wanted[k] = (n_passed[k] != n_passed[:k]).any(axis=-1).all(axis=0)
     return starts, wanted
 
 

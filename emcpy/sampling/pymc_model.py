@@ -15,13 +15,13 @@ from emcpy.likelihood.op import SymbolicLikelihood
 from emcpy.population.normal import NormalPopulation
 from emcpy.population.prior import Prior, ResolvedPrior
 from emcpy.sampling.posterior import Posterior
-from emcpy.sampling.problem import Problem
+from emcpy.sampling.problem import Data, Designs, Problem
 from emcpy.sampling.starts import find_start
 from emcpy.sampling.unbounded import Unbounded
 
 
 def to_pymc(
-    design: Design, data: pd.DataFrame, prior: Prior | None = None, *, population: str = "full"
+    design: Designs, data: Data, prior: Prior | None = None, *, population: str = "full"
 ) -> pm.Model:
     """The model that `emc.fit` samples, as a PyMC model to extend or to sample yourself.
 

@@ -7,7 +7,7 @@ from emcpy.errors import DesignError, listing
 from emcpy.graph.nodes import Nodes
 from emcpy.graph.tape import Program
 from emcpy.likelihood.planning import bounds_by_subject
-from emcpy.likelihood.trials import MappedTrials
+from emcpy.likelihood.trials import MappedTrials, Trials
 from emcpy.sampling.climbing import Climber, within_walls
 from emcpy.sampling.posterior import Posterior
 
@@ -29,7 +29,7 @@ def find_start(posterior: Posterior, rng: np.random.Generator) -> tuple[Floats, 
 def _best_guess(climber: Climber, rng: np.random.Generator, sd: Floats) -> Floats:
     posterior = climber.posterior
     trials, subjects = posterior.likelihood.trials, posterior.likelihood.subjects
-    onset = Onsets(posterior)
+    onsets = [Onsets(task) for task in trials.tasks]
     best, height = climber.mean.copy(), np.full(len(subjects), -np.inf)
     for attempt in range(_MAX_TRIES):
         noise = (
@@ -38,7 +38,7 @@ def _best_guess(climber: Climber, rng: np.random.Generator, sd: Floats) -> Float
         )
         # Bounds may rule out the usual onset, so later attempts leave it to chance.
         guesses = climber.mean + sd * noise
-        if attempt % 2 == 0:
+        for onset in onsets if attempt % 2 == 0 else []:
             guesses = onset.place(guesses, 0.6 * onset.rt_quantile(0.05))
         guesses = _into_bounds(trials, within_walls(posterior, guesses))
         for guess in guesses:
@@ -55,7 +55,7 @@ def _best_guess(climber: Climber, rng: np.random.Generator, sd: Floats) -> Float
     )
 
 
-def _into_bounds(trials: MappedTrials, alpha: Floats) -> Floats:
+def _into_bounds(trials: Trials, alpha: Floats) -> Floats:
     """Nudge each subject's worst violation inside, repeatedly, for bounds that are no wall."""
     bounds, n_subjects = trials.bounds, len(trials.subjects)
     entry, subject = bounds_by_subject(bounds, n_subjects)
@@ -77,15 +77,16 @@ def _into_bounds(trials: MappedTrials, alpha: Floats) -> Floats:
 
 
 class Onsets:
-    """Reads and sets each subject's non-decision time, whatever its formula."""
+    """Reads and sets each subject's non-decision time in one task, whatever its formula."""
 
-    def __init__(self, posterior: Posterior) -> None:
-        trials = posterior.likelihood.trials
+    def __init__(self, trials: MappedTrials) -> None:
         n_subjects = len(trials.subjects)
         order = np.lexsort([trials.rt, trials.subject])
         self._rt = trials.rt[order]
         self._first = np.searchsorted(trials.subject[order], np.arange(n_subjects))
         self._count = np.bincount(trials.subject, ~np.isnan(trials.rt), n_subjects).astype(int)
+        # Someone who missed the task borrows a neighbour's trial.
+        self._first = np.minimum(self._first, len(order) - 1)
         picked = order[self._first[:, None] + self._ranks(np.linspace(0, 1, _CELLS_PER_SUBJECT))]
         cell = trials.cell[picked]
         accumulator = trials.racing[cell].argmax(axis=-1)

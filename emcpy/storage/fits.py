@@ -4,6 +4,7 @@ ArviZ's groups hold the draws. The group `emcpy` adds what those round or sum aw
 parcels: the `problem`, a `header` about the run, and the sampler's `state`.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,16 +13,17 @@ import numpy as np
 import xarray as xr
 
 from emcpy.design import Design
+from emcpy.design.joint import JointDesign
 from emcpy.errors import DesignError, EmcpyError, warn
 from emcpy.fitted import Fit
 from emcpy.results.record import FitRecord
 from emcpy.sampling.draws import Draws
 from emcpy.sampling.nuts import NutsRun
-from emcpy.sampling.problem import Problem
+from emcpy.sampling.problem import Designs, Problem
 from emcpy.sampling.run import Run
 from emcpy.storage import container
 from emcpy.storage.container import pack, unpack
-from emcpy.storage.problems import AbsentModel, difference, restore_problem, store_problem
+from emcpy.storage.problems import difference, has_code, restore_problem, store_problem
 from emcpy.storage.runs import fit_of, run_of
 from emcpy.storage.state import restore_state, store_state
 
@@ -44,15 +46,16 @@ def save(fit: FitRecord, path: str | Path) -> None:
     write_run(Path(path).expanduser(), fit.problem, parcel, run_of(fit))
 
 
-def load(path: str | Path, design: Design | None = None) -> Fit:
+def load(path: str | Path, design: Designs | None = None) -> Fit:
     """Open a fit that `fit.save` wrote, or the draws so far in a checkpoint. No code in it runs.
 
     Args:
         path: The file.
         design: The fit's design, built again. Only a custom model's density, or a Python function
             on cells that it has never seen, needs it. It must give the stored log-likelihoods.
+            For a joint fit, the dict of designs.
     """
-    if not isinstance(design, Design | None):
+    if not isinstance(design, Design | JointDesign | Mapping | None):
         raise DesignError(f"`design` must be an emc.Design, not {type(design).__name__}.")
     path = Path(path).expanduser()
     contents = read_run(path)
@@ -62,9 +65,7 @@ def load(path: str | Path, design: Design | None = None) -> Fit:
             "draws. Repeat the call to emc.fit, with the same `checkpoint`, to carry on."
         )
     problem = restore_problem(contents.problem, design)
-    if not isinstance(problem.design.model, AbsentModel) and (
-        other := contents.difference(problem)
-    ):
+    if has_code(problem) and (other := contents.difference(problem)):
         if design is not None:
             raise DesignError(f"This is not the fit's design: {str(path)!r} was made with {other}.")
         warn(

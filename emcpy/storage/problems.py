@@ -1,18 +1,21 @@
 """A problem as plain data, and how to tell whether another problem is the same one."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 
 from emcpy.arrays import Floats
 from emcpy.design import Design
+from emcpy.design.joint import JointDesign, stacked
 from emcpy.errors import DesignError, listing
-from emcpy.likelihood.trials import MappedTrials
+from emcpy.likelihood.trials import Trials
 from emcpy.models.base import Model, Parameter
 from emcpy.population.prior import ResolvedPrior
-from emcpy.sampling.problem import Problem
+from emcpy.sampling.problem import Designs, Problem
 from emcpy.storage.frames import restore_frame, store_frame
 
 _DECLARED = ("is_race", "n_responses", "evidence_units", "has_survivor")
@@ -44,12 +47,15 @@ def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def store_problem(problem: Problem) -> dict[str, Any]:
-    model = problem.design.model
-    declared = {name: getattr(model, name) for name in ("name", *_DECLARED)}
+    problem.require_whole("Saving")
+    if problem.frames:
+        designs = problem.design.tasks
+        tasks = {task: _store_task(designs[task], data) for task, data in problem.frames.items()}
+        own = {"tasks": tasks, "model": {"name": problem.design.model.name}}
+    else:
+        own = _store_task(problem.design, problem.data)
     return {
-        "design": problem.design.to_dict(),
-        "model": {**declared, "parameters": [asdict(p) for p in model.parameters]},
-        "data": store_frame(problem.data),
+        **own,
         "prior": asdict(problem.prior),
         "population": problem.structure,
         "bounds": _bounds(problem.trials),
@@ -57,12 +63,38 @@ def store_problem(problem: Problem) -> dict[str, Any]:
     }
 
 
-def restore_problem(stored: dict[str, Any], design: Design | None) -> Problem:
-    if design is None:
-        model = None if stored["design"]["built_in"] else AbsentModel(stored["model"])
-        design = Design.from_dict(stored["design"], model)
+def _store_task(design: Design, data: pd.DataFrame) -> dict[str, Any]:
+    declared = {name: getattr(design.model, name) for name in ("name", *_DECLARED)}
+    return {
+        "design": design.to_dict(),
+        "model": {**declared, "parameters": [asdict(p) for p in design.model.parameters]},
+        "data": store_frame(data),
+    }
+
+
+def restore_problem(stored: dict[str, Any], design: Designs | None) -> Problem:
+    given = design.tasks if isinstance(design, JointDesign) else design
+    tasks, frames = stored.get("tasks", {}), None
+    if given is not None and set(given if isinstance(given, Mapping) else ()) != set(tasks):
+        wanted = f"a dict of designs for {listing(tasks)}" if tasks else "a single emc.Design"
+        raise DesignError(f"For this fit, `design` must be {wanted}.")
+    if tasks:
+        own = given if isinstance(given, Mapping) else {}
+        design = JointDesign({task: own.get(task) or _design(x) for task, x in tasks.items()})
+        frames = {task: restore_frame(x["data"]) for task, x in tasks.items()}
+    data = stacked(frames) if frames else restore_frame(stored["data"])
     prior = ResolvedPrior(**_with_tuples(stored["prior"]))
-    return Problem(design, restore_frame(stored["data"]), prior, stored["population"])
+    return Problem(design or _design(stored), data, prior, stored["population"], frames=frames)
+
+
+def _design(stored: dict[str, Any]) -> Design:
+    model = None if stored["design"]["built_in"] else AbsentModel(stored["model"])
+    return Design.from_dict(stored["design"], model)
+
+
+def has_code(problem: Problem) -> bool:
+    """Whether the likelihood can be computed."""
+    return not any(isinstance(task.model, AbsentModel) for task in problem.trials.tasks)
 
 
 def difference(
@@ -93,13 +125,13 @@ def difference(
     return None
 
 
-def _bounds(trials: MappedTrials) -> list[list[Any]]:
+def _bounds(trials: Trials) -> list[list[Any]]:
     bounds = trials.bounds
     distinct = set(zip(bounds.parameter, bounds.lower.tolist(), bounds.upper.tolist(), strict=True))
     return sorted(map(list, distinct))
 
 
-def _outcomes(trials: MappedTrials) -> str:
+def _outcomes(trials: Trials) -> str:
     digest = hashlib.sha256("\0".join(trials.subjects).encode())
     digest.update(np.nan_to_num([trials.subject, trials.response, trials.rt]).astype("<f8"))
     return digest.hexdigest()

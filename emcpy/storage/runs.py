@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from emcpy.fitted import Fit
+from emcpy.fitted import Fit, JointFit
 from emcpy.results.record import FitRecord
 from emcpy.sampling.nuts import NutsRun
 from emcpy.sampling.problem import Problem
@@ -11,7 +11,8 @@ from emcpy.sampling.run import Run
 
 def fit_of(problem: Problem, run: Run) -> Fit:
     sampler, stats = ("nuts", run.stats) if isinstance(run, NutsRun) else ("blocked", {})
-    return Fit(problem, run.draws, sampler, run.seed, run, stats, run.timing)
+    kind = JointFit if problem.frames else Fit
+    return kind(problem, run.draws, sampler, run.seed, run, stats, run.timing)
 
 
 def run_of(fit: FitRecord) -> Run:

@@ -62,6 +62,7 @@ def bridge_sample(fit: FitRecord, draws: int, seed: int | None) -> MarginalLikel
         raise EmcpyError(
             f"Bridge sampling needs a whole number of at least {_LEAST_DRAWS} draws, not {draws!r}."
         )
+    fit.problem.require_whole("The marginal likelihood")
     needed = max(_LEAST_DRAWS, 10 * len(fit.parameters))
     if fit.draws.n_chains * fit.draws.n_draws < needed:
         raise EmcpyError(

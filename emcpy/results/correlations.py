@@ -1,0 +1,96 @@
+"""Correlations over people, between parameters or contrasts of them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from emcpy.arrays import Floats
+from emcpy.errors import EmcpyError
+from emcpy.population.prior import matching
+from emcpy.results.ordinates import density_from_draws
+from emcpy.results.quantities import Quantity, truncated_prior
+from emcpy.results.record import FitRecord
+from emcpy.results.summary import describe, warn_if_unconverged
+
+_PRIOR_BATCH, _PRIOR_BATCHES = 2000, 8
+
+
+def correlations(
+    fit: FitRecord, first: str | Sequence[str], second: str | Sequence[str], prob: float = 0.95
+) -> pd.DataFrame:
+    """Correlations in the population, with credible intervals and Bayes factors against zero.
+
+    They are between people's true values on the sampled scale, so trial noise does not shrink them.
+
+    Args:
+        fit: A hierarchical fit.
+        first: Names, globs such as "stroop_*", or sums and differences of sampled parameters.
+        second: Likewise. Each is paired with each of `first`.
+        prob: The mass of the central intervals.
+
+    Returns:
+        A row for each pair, with the columns of `fit.table`.
+    """
+    if fit.draws.covariance is None:
+        raise EmcpyError("This fit has no population, so it has no correlations.")
+    left, right = _weights(fit, first), _weights(fit, second)
+    forms = np.array(list(left.values())), np.array(list(right.values()))
+    posterior = _correlate(fit.draws.covariance, *forms)
+    varies = np.ptp(posterior, axis=(0, 1)) > 1e-9
+    if not varies.any():
+        raise EmcpyError(
+            "The model fixes these correlations: they are between a parameter and itself, or "
+            "between parameters that `population` keeps independent."
+        )
+    truncated, rng = truncated_prior(fit.problem), np.random.default_rng(0)
+    batches = (truncated.draw(_PRIOR_BATCH, rng, [0]).covariance for _ in range(_PRIOR_BATCHES))
+    prior = np.concatenate([_correlate(np.asarray(batch), *forms) for batch in batches])
+    rows = [_row(posterior[..., i], prior[None, :, i], prob) for i in np.flatnonzero(varies)]
+    pairs = pd.MultiIndex.from_product([list(left), list(right)], names=["first", "second"])
+    warn_if_unconverged(fit)
+    return pd.DataFrame(rows, pairs[varies])
+
+
+def _weights(fit: FitRecord, keys: str | Sequence[str]) -> dict[str, Floats]:
+    found: dict[str, Floats] = {}
+    for key in [keys] if isinstance(keys, str) else keys:
+        if names := matching(key, fit.parameters):
+            found |= {name: np.equal(fit.parameters, name).astype(float) for name in names}
+            continue
+        quantity = Quantity(fit.problem, key)
+        if (form := quantity.linear_form()) is None or not form[0].any():
+            raise EmcpyError(
+                f"{quantity.label!r} must be a sampled parameter, or a weighted sum of them, such "
+                'as "a - b". The population is normal only on the sampled scale.'
+            )
+        found[quantity.label] = form[0]
+    if not found:
+        raise EmcpyError("Give at least one parameter on each side.")
+    return found
+
+
+def _correlate(covariance: Floats, left: Floats, right: Floats) -> Floats:
+    """[..., pair], with the rows of `right` changing fastest."""
+    sds = [np.sqrt(np.sum(weights @ covariance * weights, axis=-1)) for weights in (left, right)]
+    matrix = left @ covariance @ right.T / (sds[0][..., :, None] * sds[1][..., None, :])
+    return matrix.reshape(*matrix.shape[:-2], -1)
+
+
+def _row(posterior: Floats, prior: Floats, prob: float) -> dict[str, object]:
+    # The ratio is the same on Fisher's scale, where neither density has an edge.
+    before, after = (density_from_draws(np.arctanh(x), 0.0) for x in (prior, posterior))
+    log_bf10 = before.value - after.value
+    signs = {(False, False): "=", (False, True): ">", (True, False): "<"}
+    if (sign := signs.get((before.is_bound, after.is_bound))) is None:
+        log_bf10 = math.nan
+    return {
+        **{name: float(x) for name, x in describe(posterior, prob).items()},
+        "p_below": np.mean(posterior < 0),
+        "p_above": np.mean(posterior > 0),
+        "bf10_is": sign,
+        "bf10": math.exp(log_bf10),
+        "log_bf10": log_bf10,
+        "mc_error": math.hypot(before.mc_error, after.mc_error),
+    }
