@@ -45,7 +45,7 @@ class VaryingModel(Model):
         low, high = _TOLERANCES
         if not isinstance(tolerance, Real) or not low <= tolerance <= high:
             raise DesignError(f"tolerance must be from {low:g} to {high:g}, not {tolerance!r}.")
-        self.tolerance = float(tolerance)
+        self.tolerance: float = float(tolerance)
         #: The arguments that build this model again.
         self.options = {**options, "tolerance": self.tolerance}
 

@@ -70,7 +70,7 @@ def _spacing(sharp: Pointer, time: float) -> float:
 
 @inline
 def _list_masses(sharp: Pointer, work: Pointer) -> int:
-    """Fill columns with each node's time and masses, and go on into the tail. Gives their number."""
+    """Fill columns with each node's time and masses, on into the tail. Gives their number."""
     grid, n = Grid(sharp, 0.0, 0, 0.0, 1.0), int(sharp[COUNT]) - 3
     time = share = 0.0
     for node in range(_MAX_ROWS):

@@ -45,7 +45,7 @@ def _course(variant: int, late: int, frame: Pointer) -> None:
 class CollapsingDDM(VaryingModel):
     """A diffusion model whose boundaries move towards each other.
 
-    The first response level is the lower boundary. At decision time `t`, the separation is `a` times:
+    The first response level is the lower boundary. At time `t`, the separation is `a` times:
 
     - "linear": `1 - t / tau`
     - "exponential": `floor + (1 - floor) * exp(-t / tau)`

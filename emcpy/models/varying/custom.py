@@ -36,7 +36,7 @@ class VaryingDDM(VaryingModel):
 
     Each function takes the decision time `t` first, then any parameters by name, and gives a
     PyTensor expression that is smooth in `t`. The first response level is the lower boundary. The
-    model gains a non-decision time `t0`. Four names have a meaning of their own if you declare them:
+    model gains a non-decision time `t0`. Four names have their own meaning if you declare them:
 
     | Parameter | Meaning |
     |---|---|

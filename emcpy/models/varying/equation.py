@@ -36,13 +36,13 @@ def _corrections(order: int) -> list[float]:
 
 
 def _corner_error(lag: int) -> float:
-    """The rule's error on a corner's share of ψ, which is 2 j³ / (j² + lag²)^1.5 at j nodes back."""
-    j = np.arange(1.0, 1001.0)
+    """The rule's error on a corner's share of ψ: 2 j³ / (j² + lag²)^1.5 at j nodes before it."""
+    j = np.arange(1.0, 20_001.0)
     beyond = -3.0 * lag**2 / (j[-1] + 0.5)
     return np.sum(2.0 * j**3 / (j**2 + lag**2) ** 1.5 - 2.0) + beyond - 1.0 + 4.0 * lag
 
 
-_CORNER_ERRORS = np.array([_corner_error(lag) / lag for lag in range(1, _ORDER + 1)])
+_CORNER_ERRORS = np.array([_corner_error(lag) / lag for lag in range(1, 13)])
 _CORRECTIONS = np.array([_corrections(order) for order in range(_ORDER + 1)])
 
 
@@ -109,7 +109,7 @@ def corner_correction(history: Pointer, corner: int, node: int, variance: Dual) 
 
     It is to be added on the upper side and subtracted on the lower.
     """
-    if not 0 < node - corner <= _ORDER:
+    if not 0 < node - corner <= len(_CORNER_ERRORS):
         return constant(0.0)
     elapsed = variance - get(column(history, _VARIANCE), LANES + corner)
     size = math.sqrt(elapsed.value) * _CORNER_ERRORS[node - corner - 1] / ROOT_TWO_PI

@@ -70,7 +70,9 @@ def start_grid(process: Process, x: Pointer, fineness: float) -> Grid:
         return Grid(x, 0.0, 0, 0.0, fineness)
     rates = math.hypot(_rate(process, switch, False), _rate(process, switch, True))
     origin = math.sqrt(switch)
-    crowding = math.sqrt(_BY_SWITCH * rates * origin * fineness**2 + 2.0 * LANES**2 / origin)
+    # The error is of a lower order here than elsewhere, so it needs more of a finer grid.
+    extra = _BY_SWITCH * fineness**2 * max(fineness, 1.0)
+    crowding = math.sqrt(extra * rates * origin + 2.0 * LANES**2 / origin)
     grid, n = Grid(x, origin, 0, crowding, fineness), 0
     x[0] = 0.0
     while n < MAX_NODES - LANES and (n < LANES or time_at(origin, x[n]) > first):

@@ -6,7 +6,7 @@ from emcpy.models.kernel import DENSITY, Kernel
 from emcpy.models.race import MAX_DEPTH
 from emcpy.models.varying.duals import constant
 from emcpy.models.varying.memory import N_PARAMETERS, table_for
-from emcpy.models.varying.table import COUNT, NOTHING, log_density, log_survivor
+from emcpy.models.varying.table import COUNT, NOTHING, log_survivor, steering_density
 from emcpy.numerics.simd import LANES, Pointer, get_lane, pointer, set_lane, splat
 
 
@@ -35,7 +35,7 @@ def varying_kernel(
             if table[COUNT] == 0.0:
                 log, by_time = constant(math.nan), 0.0
             elif query == DENSITY:
-                log, by_time = log_density(table, side, elapsed)
+                log, by_time = steering_density(table, side, elapsed)
             else:
                 log, by_time = log_survivor(table, side, elapsed)
             zero = log.value <= NOTHING

@@ -1,4 +1,4 @@
-"""A diffusion as the solver sees it: dx = (drift(t) - leak x) dt + noise(t) dW, until |x| = bound(t).
+"""The solver's diffusion: dx = (drift(t) - leak x) dt + noise(t) dW, until |x| = bound(t).
 
 A model supplies its functions of time as a C function, called by address, so that the solver is
 compiled once for all models:

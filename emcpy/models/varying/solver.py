@@ -20,7 +20,7 @@ from emcpy.models.varying.grid import (
     weight,
 )
 from emcpy.models.varying.process import LEAK, SWITCH, Moment, Process, at_start, moment_at
-from emcpy.models.varying.table import COUNT, MOVING, logs, prepare
+from emcpy.models.varying.table import COUNT, MOVING, logs, node_time, prepare
 from emcpy.models.varying.tail import add_tail, spread_remainder
 from emcpy.numerics.jit import inline, internal
 from emcpy.numerics.simd import LANES, Pointer
@@ -33,6 +33,7 @@ _ATTEMPTS = 4
 _PANELS = 3
 # An error above this is a failure, where nothing finer can be tried.
 _USELESS = 0.01
+_SETTLED = 5.0
 _TINY = 1e-250
 
 
@@ -47,7 +48,7 @@ class _Path(NamedTuple):
 
 
 class _Run(NamedTuple):
-    count: int
+    n_nodes: int
     left: Dual  # the probability that no node accounts for
     end: float  # the node, with a fraction, where the tail begins; 0 if the nodes ran out
 
@@ -62,19 +63,21 @@ def solve(
     for _ in range(_ATTEMPTS):
         grid = start_grid(process, table, fineness)
         run = _march(process, grid, tolerance, gradient, history)
-        prepare(table, run.count, grid.split, grid.origin, 0.0)
+        prepare(table, run.n_nodes, grid.split, grid.origin, 0.0)
         for response in range(2):
             put(logs(table, response), MOVING, get(process.frame, SWITCH))
         if run.end == 0.0:
-            error = max(-run.left.value, 0.0) if run.left.value < 1.0 + _USELESS else math.inf
+            # An exponential tail suits only a process that its leak has brought to a steady state.
+            steady = process.frame[LEAK] * node_time(table, run.n_nodes - 1) > _SETTLED
+            error = max(-run.left.value, run.left.value - (1.0 if steady else 0.0))
             spread_remainder(table, run.left)
-            if fineness <= 1.0:
+            if fineness <= 1.0 and error < _USELESS:
                 break
             # A grid that reaches the end is worth more than a fine one that does not.
-            fineness = max(0.5 * fineness, 1.0)
+            fineness = max(0.5 * fineness, 1.0) if fineness > 1.0 else 0.5 * fineness
         else:
             error = abs(run.left.value - add_tail(table, run.end))
-            if error < tolerance or run.count * _REFINEMENT > MAX_NODES:
+            if error < tolerance or run.n_nodes * _REFINEMENT > MAX_NODES:
                 break
             fineness *= _REFINEMENT
     if not error < _USELESS:

@@ -33,6 +33,8 @@ AT_END, DECAY, MOVING = range(ROWS - 3, ROWS)
 
 #: The log of a density that counts as zero.
 NOTHING = -1e30
+# Half the longest chord of `steering_density`, in seconds.
+_CHORD = 0.005
 _GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(3)
 
 
@@ -98,10 +100,33 @@ def log_density(table: Pointer, response: int, time: float) -> tuple[Dual, float
         value = dual(value.value + abs(by_time) * (time - first) * stretch, value.slope * stretch)
         by_time = abs(by_time) * stretch * stretch
     if table[SPLIT] > 0.0:
-        # The nodes move with the switch, and their partials include that.
-        carried = by_time * min(time / table[ORIGIN] ** 2, 1.0)
-        value = dual(value.value, value.slope - carried * get(entries, MOVING).slope)
+        # The nodes move with the switch, which has no effect on what comes before it.
+        moving = get(entries, MOVING).slope
+        slope = value.slope - by_time * moving if x > 0.0 else value.slope * (1.0 - moving)
+        value = dual(value.value, slope)
     return value, by_time
+
+
+@inline
+def steering_density(table: Pointer, response: int, time: float) -> tuple[Dual, float]:
+    """As `log_density`, but close to a switch the slope by time is that of a short chord.
+
+    The density leaves a switch at an infinite slope. Left as it is, the nearest trial would swamp
+    the likelihood's curvature in `t0`, and so every standard error and step size. Values are exact.
+    """
+    value, by_time = log_density(table, response, time)
+    switch = table[ORIGIN] ** 2
+    reach = min(_CHORD, 0.02 * switch)
+    half = reach - (time - switch) ** 2 / (4.0 * reach)
+    if not half > 1e-3 * reach:
+        return value, by_time
+    later, earlier = (
+        log_density(table, response, time + half),
+        log_density(table, response, time - half),
+    )
+    chord = (later[0].value - earlier[0].value) / (2.0 * half)
+    change = get(logs(table, response), MOVING).slope * (by_time - chord)
+    return dual(value.value, value.slope + change), chord
 
 
 @inline
