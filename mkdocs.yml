@@ -28,6 +28,7 @@ nav:
       - designs.md
       - contrasts.md
       - equations.md
+      - dynamics.md
       - responses.md
       - theories.md
       - custom-models.md

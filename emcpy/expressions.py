@@ -50,9 +50,9 @@ class Expression:
         calls: The functions that it calls.
     """
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, tree: ast.expr | None = None) -> None:
         self.text = text.strip()
-        self.tree = _parse(self.text)
+        self.tree = _parse(self.text) if tree is None else tree
         called = [node.func for node in ast.walk(self.tree) if isinstance(node, ast.Call)]
         names = [node for node in ast.walk(self.tree) if isinstance(node, ast.Name)]
         names.sort(key=lambda node: (node.lineno, node.col_offset))

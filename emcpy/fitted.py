@@ -1,5 +1,6 @@
 """`Fit`: a record of draws, with every conclusion that can be drawn from it as a method."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -86,12 +87,17 @@ class JointFit(Fit):
         *,
         data: Frames | None = None,
         new_subjects: bool = False,
+        feedback: Mapping[str, str] | None = None,
     ) -> dict[str, pd.DataFrame]:
         """As `Fit.predict`, by task. A `draw` has the same values of each person in every task."""
         if new_subjects:
             raise EmcpyError(
                 "New people are drawn for one task at a time, which would lose the correlations "
                 "between tasks. Use fit.task(name).predict(new_subjects=True) if that will do."
+            )
+        if feedback is not None:
+            raise EmcpyError(
+                "Feedback belongs to a task: use fit.task(name).predict(feedback=...)."
             )
         assert isinstance(self.design, JointDesign) and self.problem.frames
         frames = self.design.by_task("data", self.problem.frames if data is None else data)

@@ -67,6 +67,14 @@ def test_lesson_2_says_that_it_is_simulated_when_offline(run, capsys):
     assert len(plots("lesson2")) == 4
 
 
+def test_the_exposure_tutorial_finds_that_excitation_and_inhibition_grow(run):
+    found = run("tutorials/exposure.py", "--short", "--cores", "1")
+    assert found["comparison"].DIC.idxmin() == "learning"
+    assert (found["table"].lower > 0).all()
+    assert found["curves"].groupby("parameter")["mean"].is_monotonic_increasing.all()
+    assert plots("exposure") == {"fit.png", "growth.png"}
+
+
 def test_the_data_files_are_what_their_script_writes(run, tmp_path):
     run("data/simulate.py", str(tmp_path))
     names = {path.name for path in (ROOT / "data").glob("*.csv")}

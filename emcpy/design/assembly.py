@@ -8,10 +8,11 @@ import pandas as pd
 
 from emcpy.design.columns import Table, take
 from emcpy.design.discovery import available, including, unknown_column
-from emcpy.design.formulas import Formula, Statement
+from emcpy.design.formulas import Equation, Formula, Statement
+from emcpy.design.histories import curve_rates
 from emcpy.design.layout import Layout
 from emcpy.design.limits import check_size
-from emcpy.design.mapping import Mapping
+from emcpy.design.mapping import Mapping, learning_rates
 from emcpy.design.matrices import (
     STATEFUL,
     Matrix,
@@ -57,7 +58,7 @@ def assemble(
             }
             matrices[target] = Matrix(statement, variables)
         else:
-            layout = including(layout, set(statement.expression.names) & set(columns), data)
+            layout = including(layout, set(statement.names) & set(columns), data)
     mapping = Mapping(theory, own, statements, matrices, _transforms(theory, own, statements), {})
     _check_coefficients(mapping)
     if not layout.is_race and "lR" in layout.sources(mapping.columns()):
@@ -121,9 +122,12 @@ def _transforms(
     theory: Theory, own: dict[str, Parameter], statements: dict[str, Statement]
 ) -> dict[str, Transform]:
     transforms = {}
+    equations = [statement for statement in statements.values() if isinstance(statement, Equation)]
+    defaults = {name: "exp" for x in equations for name in curve_rates(x.expression)}
+    defaults |= dict.fromkeys(learning_rates(statements), "pnorm")
     for name, statement in statements.items():
         if isinstance(statement, Formula):
-            default = own[name].transform if name in own else "identity"
+            default = own[name].transform if name in own else defaults.get(name, "identity")
             transforms[name] = read_transform(theory.transform.get(name, default), name)
         elif theory.transform.get(name, "identity") != "identity":
             raise DesignError(

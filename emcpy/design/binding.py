@@ -11,14 +11,23 @@ import pandas as pd
 from emcpy.arrays import Bools, Ints
 from emcpy.design.assembly import check_keys
 from emcpy.design.bounds import Entries, collect, intervals, open_sides
-from emcpy.design.checks import check_frame, read_outcomes, read_subjects, trials_at
-from emcpy.design.columns import Table, describe_row, take, tidy_frame
+from emcpy.design.checks import (
+    check_frame,
+    read_outcomes,
+    read_subjects,
+    require_columns,
+    trials_at,
+)
+from emcpy.design.columns import Covariate, Table, describe_row, distinct, take, tidy_frame
 from emcpy.design.layout import Cells, Layout
+from emcpy.design.learning import Experience
 from emcpy.design.mapping import Mapped, Mapping, reached
 from emcpy.design.outcomes import as_recorded, check_explained, make_recorder
 from emcpy.design.recording import Recording
+from emcpy.design.sequence import TrialSequence
 from emcpy.errors import DataError, DesignError
-from emcpy.graph.nodes import Nodes, where
+from emcpy.expressions import label
+from emcpy.graph.nodes import Nodes
 from emcpy.likelihood.responses import Recorder, mixture
 from emcpy.likelihood.trials import EVERY_SUBJECT, NO_RESPONSE, Bounds, MappedTrials
 from emcpy.models.base import Model
@@ -52,26 +61,75 @@ class Binder:
     def __init__(
         self, model: Model, mapping: Mapping, layout: Layout, recording: Recording
     ) -> None:
-        self.model, self.mapping, self.layout, self.recording = model, mapping, layout, recording
+        self.model, self.layout, self.recording = model, layout, recording
         self.columns = layout.with_racing(mapping.columns())
         self.n_accumulators = len(layout.responses.levels) if model.is_race else 1
-        self.limits = {name: open_sides(mapping, name, x) for name, x in intervals(mapping).items()}
+        limits = {name: open_sides(mapping, name, x) for name, x in intervals(mapping).items()}
+        # Bounds on what is learnt would make the prior depend on the choices, and a simulated
+        # learner could break them. So such a value stops at its bounds.
+        learnt = [x for x in limits if any(h.is_learnt for h in mapping.histories_of([x]))]
+        self.mapping = replace(mapping, held={name: limits.pop(name) for name in learnt})
+        self.limits = limits
 
     @cached_property
     def all_cells(self) -> Cells:
-        return self.layout.grid(self.columns)
+        cells = self.layout.grid(self.columns)
+        counts = [history.key for history in self.mapping.histories if not history.is_learnt]
+        return cells.with_columns(dict.fromkeys(counts, np.zeros(cells.racing.size)))
+
+    def sequence(self, data: pd.DataFrame) -> TrialSequence:
+        return TrialSequence(self.layout, self.mapping.theory.order, data)
+
+    def cells(
+        self, data: pd.DataFrame, sequence: TrialSequence | None, merge: bool
+    ) -> tuple[Cells, Ints]:
+        """The trials' cells, with their counts, and each trial's. Unless `merge`, each its own."""
+        cells, cell = self.layout.cells(data, self.columns)
+        if sequence is None:
+            return cells, cell
+        counts = {h.key: sequence.counts(h) for h in self.mapping.histories if not h.is_learnt}
+        alike = [cell, *(x for both in counts.values() for x in both.T)]
+        group, example = distinct(alike if merge else [np.arange(len(data))], len(data))
+        columns: Table = {key: x[example].ravel() for key, x in counts.items()}
+        return cells.take(cell[example]).with_columns(columns), group
+
+    def map_trials(
+        self, data: pd.DataFrame, outcomes: bool = True, with_grid: bool = False
+    ) -> tuple[Mapped, Cells, Ints]:
+        """The values in the trials' cells and then the grid's, those cells, and each trial's."""
+        sequence = self.sequence(data) if self.mapping.histories else None
+        cells, cell = self.cells(data, sequence, merge=not self.mapping.learning)
+        learn = None
+        if sequence is not None and self.mapping.learning:
+            learn = Experience(sequence, self.read_choices(data) if outcomes else None)
+        # One pass over both, so that a cell of the data shares its nodes with the grid's.
+        both = cells + self.all_cells if with_grid else cells
+        mapped = self.mapping.apply(both, self.n_accumulators, learn)
+        self.check(mapped, cells)
+        return mapped, cells, cell
+
+    def read_choices(self, data: pd.DataFrame) -> Ints:
+        require_columns(data, ["R"])
+        return self.choices(self.layout.responses.encode("R", data["R"]).codes)
+
+    def choices(self, response: Ints) -> Ints:
+        """Responses, in which none means the no-go response if there is one."""
+        if (nogo := self.recording.nogo) is None:
+            return response
+        return np.where(response < 0, self.layout.responses.labels.index(nogo), response)
+
+    def parameters(self, mapped: Mapped) -> Nodes:
+        """[cell, accumulator, model parameter]."""
+        ids = [mapped.values[name].ids for name in self.model.parameter_names]
+        return Nodes(mapped.graph, np.stack(ids, axis=-1))
 
     def bind(self, data: pd.DataFrame, outcomes: bool = True) -> BoundTrials:
         """Map trials. Without `outcomes`, their responses and times are not read."""
         check_frame(data)
         subjects, subject = read_subjects(data)
-        cells, cell = self.layout.cells(data, self.columns)
+        mapped, cells, cell = self.map_trials(data, outcomes, with_grid=True)
         n = len(cells)
-        # One pass over both, so that a cell of the data shares its nodes with the grid's.
-        mapped = self.mapping.apply(cells + self.all_cells, self.n_accumulators)
-        self.check(mapped, cells)
         values = {name: nodes[:n] for name, nodes in mapped.values.items()}
-        ids = np.stack([values[name].ids for name in self.model.parameter_names], axis=-1)
         recorder = None
         if self.recording:
             recorder = make_recorder(self.recording, self.layout, data, mapped)
@@ -83,7 +141,7 @@ class Binder:
             cell=cell,
             response=np.full(len(data), NO_RESPONSE),
             rt=np.full(len(data), np.nan),
-            parameters=Nodes(mapped.graph, ids),
+            parameters=self.parameters(mapped)[:n],
             racing=np.ascontiguousarray(cells.racing[:, : self.n_accumulators]),
             bounds=self._bounds(mapped, n, subject, cell),
             cells=cells,
@@ -106,24 +164,42 @@ class Binder:
         return trials if is_plain else replace(trials, mixture=mixed)
 
     def grid(self, at: AnyMapping[str, Any]) -> Grid:
-        check_keys("at", at, list(self.layout.columns))
-        cells = self.layout.grid([*self.columns, *at], at)
+        keys = {h.name: h.key for h in self.mapping.histories_of(self.mapping.targets)}
+        check_keys("at", at, [*self.layout.columns, *keys])
+        fixed = {name: x for name, x in at.items() if name not in keys}
+        cells = self.layout.grid([*self.columns, *fixed], fixed)
+        shown = {keys[name]: name for name in at if name in keys}
+        for key, name in shown.items():
+            cells = self._crossed(cells, key, name, at[name])
         mapped = self.mapping.apply(cells, self.n_accumulators)
         racing = cells.racing[:, : self.n_accumulators]
         keep = racing & self.defined(mapped)[:, None]
         table = take(cells.racing_rows(), keep[racing])
         if not self.model.is_race:
             del table["lR"]
-        gap, nan = mapped.gap_of(), mapped.graph.nodes(np.nan)
-        nodes = {name: x[keep] for name, x in mapped.values.items()}
-        nodes = {name: where(gap[x.ids] > 0, nan, x) for name, x in nodes.items()}
+        table = {shown.get(name, name): column for name, column in table.items()}
+        nodes = mapped.without_gaps({name: x[keep] for name, x in mapped.values.items()})
+        nodes = {k: x for k, x in nodes.items() if k not in table or k not in keys}
         return Grid(tidy_frame(table, int(keep.sum())), nodes)
+
+    def _crossed(self, cells: Cells, key: str, name: str, given: Any) -> Cells:
+        """Each cell at each value of a history. A value is a number, or a dict by response."""
+        labels, options = self.layout.responses.labels, []
+        for value in np.atleast_1d(np.array(given, object)):
+            own = {label(k): x for k, x in value.items()} if isinstance(value, dict) else None
+            row = [value if own is None else own.get(response) for response in labels]
+            options.append(Covariate().encode(name, row))
+        if not options or np.isnan(options).any():
+            raise DesignError(f"at= needs numbers for {name!r}, or one for each of {labels}.")
+        crossed = cells.take(np.arange(len(cells)).repeat(len(options)))
+        return crossed.with_columns({key: np.tile(np.ravel(options), len(cells))})
 
     def all_bounds(self, data: pd.DataFrame | None) -> Bounds:
         """The bounds of one subject who meets every cell, and every covariate value of the data."""
         cells = self.all_cells
-        if data is not None and self.layout.has_covariates(self.columns):
-            cells += self.layout.cells(data, self.columns)[0]
+        if data is not None and self._varies(self.mapping.targets, self.columns):
+            sequence = self.sequence(data) if self.mapping.histories else None
+            cells += self.cells(data, sequence, merge=True)[0]
         mapped = self.mapping.apply(cells, self.n_accumulators)
         cell = np.flatnonzero(self.defined(mapped))
         return self._bounds(mapped, len(cells), np.zeros_like(cell), cell)
@@ -160,12 +236,12 @@ class Binder:
         mapping, layout = self.mapping, self.layout
         unsure = [] if data is not None else self._reliant_on_covariates()
         if data is not None:
-            cells = layout.cells(data, self.columns)[0]
+            mapped = self.map_trials(data, outcomes=False)[0]
         else:
             cells = layout.grid(self.columns, strict=is_new and not unsure)
-        mapped = mapping.apply(cells, self.n_accumulators)
-        if data is not None or (is_new and not unsure):
-            self.check(mapped, cells)
+            mapped = mapping.apply(cells, self.n_accumulators)
+            if is_new and not unsure:
+                self.check(mapped, cells)
         ids = np.hstack([mapped.values[name].ids for name in mapping.parameters])
         used = dict(zip(mapping.sampled, reached(Nodes(mapped.graph, ids)), strict=False))
         return [
@@ -181,9 +257,13 @@ class Binder:
         return [
             target
             for name in self.mapping.parameters
-            if self.layout.has_covariates(self.layout.with_racing(self.mapping.columns([name])))
+            if self._varies([name], self.layout.with_racing(self.mapping.columns([name])))
             for target in self.mapping.ingredients([name])
         ]
+
+    def _varies(self, targets: list[str], columns: list[str]) -> bool:
+        """Whether trials may give these targets values that the grid lacks."""
+        return self.layout.has_covariates(columns) or bool(self.mapping.histories_of(targets))
 
     def _bounds(self, mapped: Mapped, n_observed: int, subject: Ints, cell: Ints) -> Bounds:
         """`mapped` holds the observed cells, and then the grid's."""
@@ -191,7 +271,7 @@ class Binder:
         entries: dict[str, Entries] = {}
         for name in [name for name, limit in self.limits.items() if np.isfinite(limit).any()]:
             ids = mapped.values[name].ids
-            varies = self.layout.has_covariates(self.mapping.columns([name]))
+            varies = self._varies([name], self.mapping.columns([name]))
             shared = np.unique(ids[n_observed:][defined & (not varies)])
             node, whose = shared, np.full(len(shared), EVERY_SUBJECT)
             if (own := ~np.isin(ids[:n_observed], shared)).any():

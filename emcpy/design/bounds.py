@@ -7,13 +7,13 @@ import pandas as pd
 
 import emcpy.graph.operations as op
 from emcpy.arrays import Bools, Floats, Ints
-from emcpy.design.mapping import Mapping
+from emcpy.design.mapping import Mapping, learning_rates
 from emcpy.design.transforms import Transform, read_interval
 from emcpy.errors import DesignError
 from emcpy.graph.nodes import Graph, Nodes
 from emcpy.graph.tape import Program
 from emcpy.likelihood.trials import EVERY_SUBJECT, Bounds
-from emcpy.models.base import REAL, Interval
+from emcpy.models.base import REAL, UNIT, Interval
 
 type Entries = tuple[Ints, Ints]  # node ids, and the subject that each binds
 
@@ -32,6 +32,8 @@ def intervals(mapping: Mapping) -> dict[str, Interval]:
             interval = _overlap(
                 parameter.bounds, parameter.emc2_bounds if given == "emc2" else REAL
             )
+        if name in learning_rates(mapping.statements):
+            support = _overlap(support, UNIT)
         if name in own:
             interval = read_interval(own[name], interval, name)
         found[name] = interval = _overlap(interval, support)

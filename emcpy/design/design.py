@@ -7,14 +7,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from emcpy.arrays import Bools, Floats
-from emcpy.design import display, editing, storage
+from emcpy.arrays import Bools, Floats, Ints
+from emcpy.design import display, editing, inspection, storage
 from emcpy.design.assembly import Learnt, assemble, check_arguments
 from emcpy.design.binding import Binder, BoundTrials, Grid
 from emcpy.design.bounds import BoundsCheck
-from emcpy.design.checks import check_frame, require_columns
-from emcpy.design.columns import Factor, Level
+from emcpy.design.checks import check_frame, read_subjects
+from emcpy.design.closed_loop import ClosedLoop
+from emcpy.design.columns import Factor, Kind, Level
 from emcpy.design.discovery import available, start_layout, with_functions
+from emcpy.design.dynamics import check_dynamics
 from emcpy.design.identification import check_identified
 from emcpy.design.layout import Layout
 from emcpy.design.recording import (
@@ -31,10 +33,18 @@ from emcpy.design.rules import Definition
 from emcpy.design.simulation import Simulator, default_subjects, lay_out_trials
 from emcpy.design.theory import Theory, as_dict, as_list, read_theory
 from emcpy.design.transforms import Transform
-from emcpy.design.values import DEFAULT_SD, Given, check_count, draw_inside, read_values, spread
+from emcpy.design.values import (
+    DEFAULT_SD,
+    Given,
+    Values,
+    check_count,
+    draw_inside,
+    read_values,
+    spread,
+)
 from emcpy.errors import DesignError
 from emcpy.likelihood.likelihood import Likelihood
-from emcpy.likelihood.trials import MappedTrials
+from emcpy.likelihood.trials import Bounds, MappedTrials
 from emcpy.models.base import Model
 
 type Seed = int | np.random.Generator | None
@@ -75,6 +85,10 @@ class Design:
         nogo: The response that is never observed, in a go/no-go task.
         missing_rt: Whether a response without a time is an `"error"`, came at an `"unknown"` time,
             or came `"late"`, after the deadline.
+        order: The column or columns that put each person's trials in order, for `count` and
+            `delta`. By default it is the order of their rows.
+        feedback: An expression for each column that answers a choice, so that it can be
+            simulated, such as `{"reward": "bernoulli(where(R == 'left', p_left, p_right))"}`.
     """
 
     def __init__(
@@ -102,6 +116,8 @@ class Design:
         contaminant: Contaminant | None = None,
         nogo: Any = None,
         missing_rt: str = "error",
+        order: Sequence[str] | str | None = None,
+        feedback: Mapping[str, str] | None = None,
     ) -> None:
         if not isinstance(model, Model):
             raise DesignError(f"The first argument must be a model, such as LBA(), not {model!r}.")
@@ -115,6 +131,8 @@ class Design:
             transform=transform,
             bounds=bounds,
             effects=effects,
+            order=order,
+            feedback=feedback,
         )
         data = _own_copy(data)
         factors, levels = as_dict("factors", factors), as_dict("levels", levels)
@@ -139,6 +157,7 @@ class Design:
         mapping, layout = assemble(parameters, theory, layout, data, states)
         for name in recording.contaminants:
             check_per_trial(name, mapping.columns([name]), layout)
+        check_dynamics(mapping, layout, recording, data)
         idle = Binder(model, mapping, layout, recording).idle(data, is_new=learnt is None)
         idle += learnt.dropped if learnt and data is None else []
         dropped = [name for name in mapping.sampled if name in idle]
@@ -200,6 +219,27 @@ class Design:
         """Whether the design knows which response is correct."""
         return "lM" in self._binder.layout.rules
 
+    @property
+    def data(self) -> pd.DataFrame | None:
+        """The trials that the design was made from, if any. A loaded design has none."""
+        return _own_copy(self._data)
+
+    @property
+    def histories(self) -> list[str]:
+        """The names of the counts and learnt values, which `at=` accepts like covariates."""
+        mapping = self._binder.mapping
+        return list(dict.fromkeys(h.name for h in mapping.histories_of(mapping.targets)))
+
+    @property
+    def learns(self) -> bool:
+        """Whether a trial's parameters depend on earlier choices, through `delta`."""
+        return bool(self._binder.mapping.learning)
+
+    @property
+    def feedback(self) -> dict[str, str]:
+        """The expression that simulates each column of feedback."""
+        return {name: text for name, text in self._binder.mapping.theory.feedback}
+
     def mapped_pars(
         self, values: Given | None = None, at: Mapping[str, Any] | None = None
     ) -> pd.DataFrame:
@@ -209,10 +249,26 @@ class Design:
             values: Sampled values: a dict by name, or a DataFrame with a row per subject.
                 Without them, the table holds equations.
             at: Values of covariates to show. By default, each value if there are few, and else
-                the mean.
+                the mean. Counts and learnt values may be given too, and are otherwise as they
+                were before any trial.
         """
         given = None if values is None else read_values(values, self._binder.mapping)
         return display.cell_table(self._binder, given, as_dict("at", at))
+
+    def trial_pars(self, data: pd.DataFrame, values: Given) -> pd.DataFrame:
+        """Each parameter and quantity on its natural scale, as it stood when each trial began.
+
+        Args:
+            data: Trials.
+            values: Sampled values: a dict by name, or a DataFrame with a row per subject.
+
+        Returns:
+            On the data's index, a row for each trial and accumulator. A model that is not a race
+            has one for each trial, or if it learns, for each trial and response.
+        """
+        check_frame(data)
+        given = self.read_values(values).of(read_subjects(data)[0])
+        return inspection.trial_table(self._binder, data, given)
 
     def log_likelihood(self, data: pd.DataFrame, values: Given) -> pd.Series:
         """Each trial's log-likelihood, floored at log(1e-10), on the data's index.
@@ -240,18 +296,14 @@ class Design:
             n_trials: The number of trials per subject and cell. Or a row per cell with its
                 number in `n_trials`, and optionally `subjects`.
             seed: Makes the result repeatable.
-            data: In place of `n_trials`, trials to reuse. `R` and `rt` are replaced.
+            data: In place of `n_trials`, trials to reuse. `R`, `rt` and feedback are replaced.
         """
         if (n_trials is None) == (data is None):
             raise DesignError("Give either n_trials= or data=, to say which trials to simulate.")
         if data is None:
-            subjects = read_values(values, self._binder.mapping).subjects
-            subjects = default_subjects(self._binder) if subjects is None else subjects
-            data = lay_out_trials(self._binder, n_trials, subjects)
+            data = self.lay_out(n_trials, self.read_values(values).subjects)
         simulator = self.simulator(data)
-        allowed = self._allowed(values, simulator.trials)
-        rt, response = simulator.draw(allowed, np.random.default_rng(seed))
-        return data.assign(R=self._binder.layout.responses.column(response), rt=rt)
+        return simulator.frame(self._allowed(values, simulator.trials), np.random.default_rng(seed))
 
     def draw_subjects(
         self,
@@ -291,7 +343,7 @@ class Design:
             *effects: Names of sampled parameters, globs, quantities, or groups from `effects=`.
         """
         keys = [key for effect in effects for key in as_list(effect)]
-        theory = editing.without(self._binder.mapping, keys)
+        theory = editing.without(self._binder.mapping, keys, self._binder.all_cells)
         kept = self._variant(theory, self._data).sampled_pars
         retired = [*theory.retired, *(name for name in self.sampled_pars if name not in kept)]
         return self._variant(replace(theory, retired=list(dict.fromkeys(retired))), self._data)
@@ -303,7 +355,8 @@ class Design:
             *formulas: The new lines. Quantities that no equation needs any more are left out.
             data: Trials to learn new columns from, if not those that the design was made with.
             **arguments: Additions to `contrasts`, `constants`, `pre_transform`, `transform`,
-                `bounds` and `effects`. A constant of None is sampled again.
+                `bounds`, `effects` and `feedback`, or a new `order`. A constant of None is sampled
+                again.
         """
         mapping = self._binder.mapping
         constants = as_dict("constants", arguments.pop("constants", None))
@@ -322,12 +375,7 @@ class Design:
         A missing response is not, except in a go/no-go task, where it counts as the no-go response.
         """
         matches = self.matches(data)
-        require_columns(data, ["R"])
-        response = self._binder.layout.responses.encode("R", data["R"]).codes
-        if (nogo := self._binder.recording.nogo) is not None:
-            response = np.where(
-                response < 0, self._binder.layout.responses.labels.index(nogo), response
-            )
+        response = self._binder.read_choices(data)
         correct = matches[np.arange(len(data)), response] & (response >= 0)
         return pd.Series(correct, index=data.index, name="correct")
 
@@ -339,13 +387,41 @@ class Design:
         cells, cell = self._binder.layout.cells(data, ["lM"])
         return (pd.Categorical(cells.table["lM"]).codes == 1).reshape(cells.racing.shape)[cell]
 
-    def bind(self, data: pd.DataFrame) -> BoundTrials:
-        """Check trials, and map them to the form that the likelihood takes."""
-        return self._binder.bind(data)
+    def choices(self, response: Ints) -> Ints:
+        """Response indices, with the no-go response, if any, in place of a negative one."""
+        return self._binder.choices(response)
+
+    def column(self, data: pd.DataFrame, name: str) -> tuple[pd.Series, Kind | None]:
+        """A column or function that is known before each trial, with its kind if that is set."""
+        return inspection.trial_column(self._binder, data, name)
+
+    def design_matrix(self, parameter: str | None) -> pd.DataFrame:
+        """The weight of each of a formula's coefficients in each cell that races."""
+        return inspection.design_matrix(self._binder, parameter)
+
+    def read_values(self, values: Given) -> Values:
+        """Check sampled values, and put them in the order of `sampled_pars`."""
+        return read_values(values, self._binder.mapping)
+
+    def all_bounds(self, data: pd.DataFrame | None) -> Bounds:
+        """The bounds of one subject who meets every cell, and every covariate value of the data."""
+        return self._binder.all_bounds(data)
+
+    def lay_out(self, n_trials: Any, subjects: pd.Index | None = None) -> pd.DataFrame:
+        """Trials without outcomes, from `n_trials` as `simulate` takes it."""
+        whom = default_subjects(self._binder) if subjects is None else subjects
+        return lay_out_trials(self._binder, n_trials, whom)
+
+    def bind(self, data: pd.DataFrame, outcomes: bool = True) -> BoundTrials:
+        """Check trials, and map them to the form that the likelihood takes.
+
+        Without `outcomes` they need no `R` or `rt`, and serve only for their structure and bounds.
+        """
+        return self._binder.bind(data, outcomes)
 
     def simulator(self, data: pd.DataFrame) -> Simulator:
         """Bind trials, which need no `R` or `rt`, to simulate them for many sets of values."""
-        return Simulator(self._binder.bind(data, outcomes=False))
+        return (ClosedLoop if self.learns else Simulator)(self._binder, data)
 
     def grid(self, at: Mapping[str, Any] | None = None) -> Grid:
         """The rows of `mapped_pars`, with each parameter's and quantity's graph nodes."""

@@ -13,6 +13,7 @@ import pandas as pd
 import emcpy.graph.operations as op
 from emcpy.design.binding import Binder
 from emcpy.design.columns import Factor, Kind
+from emcpy.design.dynamics import describe_dynamics
 from emcpy.design.formulas import Formula
 from emcpy.design.layout import ACTIVE
 from emcpy.design.mapping import Mapping, reached
@@ -77,6 +78,7 @@ def _sections(binder: Binder) -> Sections:
         "Not sampled": list(_not_sampled(mapping)),
         "Effects": [(name, ", ".join(keys)) for name, keys in mapping.theory.effects.items()],
         "Trials": list(_columns(binder)),
+        "Dynamics": list(describe_dynamics(mapping)),
         "Responses": list(binder.recording.describe()),
     }
     return {heading: rows for heading, rows in sections.items() if rows}
@@ -101,10 +103,10 @@ def _definition(binder: Binder, name: str) -> str:
                 notes.append(
                     f"{factor}: {contrast if isinstance(contrast, str) else 'own'} contrast"
                 )
-    lower, upper = binder.limits.get(name, (-math.inf, math.inf))
-    notes += [f"above {lower:g}"] * math.isfinite(lower) + [f"below {upper:g}"] * math.isfinite(
-        upper
-    )
+    lower, upper = (binder.limits | mapping.held).get(name, (-math.inf, math.inf))
+    held = "held " * (name in mapping.held)
+    notes += [f"{held}above {lower:g}"] * math.isfinite(lower)
+    notes += [f"{held}below {upper:g}"] * math.isfinite(upper)
     return f"{text}  ({'; '.join(notes)})" if notes else text
 
 

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from emcpy.design.formulas import Equation, Formula
+from emcpy.design.layout import Cells
 from emcpy.design.mapping import Mapping
 from emcpy.design.theory import Theory, by_target, matching
-from emcpy.errors import DesignError, suggestion
+from emcpy.errors import DesignError, listing, suggestion
 
 
-def without(mapping: Mapping, keys: Sequence[str]) -> Theory:
+def without(mapping: Mapping, keys: Sequence[str], cells: Cells) -> Theory:
     theory = mapping.theory
     removed, zeroed = list(theory.removed), list(theory.zeroed)
     for key in keys:
@@ -21,7 +24,32 @@ def without(mapping: Mapping, keys: Sequence[str]) -> Theory:
         removed += [name for coefficients, _ in found for name in coefficients]
         zeroed += [name for _, targets in found for name in targets]
     removed = [name for name in dict.fromkeys(removed) if name in mapping.coefficients]
+    for name in mapping.parameters:
+        _check_remains(mapping, name, removed, cells)
     return replace(theory, removed=removed, zeroed=list(dict.fromkeys(zeroed)))
+
+
+def _check_remains(mapping: Mapping, target: str, removed: list[str], cells: Cells) -> None:
+    """Refuse to leave a parameter at what its transform makes of 0, unless that is its default."""
+    if target not in mapping.matrices or mapping.can_vanish(target):
+        return
+    matrix, transform = mapping.matrices[target], mapping.transforms[target]
+    left = float(transform(0.0))
+    gone = np.isin(matrix.names, removed)
+    if not gone.any() or left in (0, mapping.parameters[target].default):
+        return
+    columns = matrix.columns(cells.racing_rows(), int(cells.racing.sum()))
+    used = np.array([np.nan_to_num(column) != 0 for column in columns])
+    emptied = used[gone].any(axis=0) & ~used[~gone].any(axis=0)
+    is_level = used[:, emptied].any(axis=1)
+    is_level[0] |= matrix.formula.intercept
+    if levels := [name for name, x in zip(matrix.names, is_level & gone, strict=True) if x]:
+        raise DesignError(
+            f"without() cannot remove {listing(levels)}, which sets the level of {target!r}: the "
+            f"model needs {target!r}, and it would be left at {transform.written('0')} = {left:g}, "
+            f"not 0. To take out only its effects, use update('{target} ~ 1'). To fix it, give "
+            f"update(constants={{{levels[0]!r}: ...}}) a value on the sampled scale."
+        )
 
 
 def _resolve(mapping: Mapping, key: str) -> tuple[list[str], list[str]]:
@@ -44,7 +72,7 @@ def updated(mapping: Mapping, changes: Theory, freed: Sequence[str]) -> Theory:
     needed = [*mapping.parameters, *new]
     for name in needed:
         if isinstance(statement := statements.get(name), Equation):
-            needed += [x for x in statement.expression.names if x not in needed]
+            needed += [x for x in statement.names if x not in needed]
     rewritten = [
         x for name in new if name in mapping.matrices for x in mapping.matrices[name].names
     ]
@@ -61,6 +89,8 @@ def updated(mapping: Mapping, changes: Theory, freed: Sequence[str]) -> Theory:
         transform=old.transform | changes.transform,
         bounds=bounds,
         effects=old.effects | changes.effects,
+        order=changes.order or old.order,
+        feedback=list({pair[0]: pair for pair in old.feedback + changes.feedback}.values()),
         removed=[name for name in old.removed if name not in [*rewritten, *changes.constants]],
         zeroed=[name for name in old.zeroed if name not in new],
     )

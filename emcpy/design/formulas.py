@@ -4,6 +4,7 @@ import ast
 import re
 from dataclasses import dataclass
 
+from emcpy.design.histories import FORMS, History, split_histories
 from emcpy.design.limits import LIMITS, check_size
 from emcpy.errors import DesignError
 from emcpy.expressions import QUOTED, Expression
@@ -16,7 +17,15 @@ _STATEMENT = re.compile(rf"\s*({_NAME})\s*(~|=(?!=))(.*)", re.DOTALL)
 class Equation:
     target: str
     text: str
-    expression: Expression
+    expression: Expression  # in which each history is a name
+    histories: tuple[History, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        """The quantities and columns that it reads on the trial itself."""
+        keys = [history.key for history in self.histories]
+        parts = [self.expression, *(x for h in self.histories for x in h.settings.values())]
+        return [name for part in parts for name in part.names if name not in keys]
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ def parse_statement(text: str) -> Statement:
         )
     target, text = parts[1].strip("`"), text.strip()
     if parts[2] == "=":
-        return Equation(target, text, Expression(parts[3]))
+        return Equation(target, text, *split_histories(target, Expression(parts[3])))
     skeleton, variables = _extract_variables(parts[3], text)
     terms = _expand(skeleton, text)
     names = list(variables)
@@ -94,6 +103,11 @@ def _call(written: str) -> tuple[str, Expression]:
     if {"C", "factor"} & set(value.calls):
         raise DesignError(
             f"In {written!r}: make a column a factor with levels=, and code it with contrasts=."
+        )
+    if set(FORMS) & set(value.calls):
+        raise DesignError(
+            f"In {written!r}: count() and delta() belong in equations, such as "
+            "'B = linear(count(), first, slope)', whose quantities have formulas."
         )
     name = ast.unparse(value.tree).replace(" ** ", "^").replace(" / ", "/").replace("'", '"')
     return re.sub(r"(?<=\w)=(?!=)", " = ", name), value

@@ -81,6 +81,14 @@ class JointDesign:
     def covariates(self) -> list[str]:
         return list(dict.fromkeys(x for design in self.tasks.values() for x in design.covariates))
 
+    @property
+    def histories(self) -> list[str]:
+        return list(dict.fromkeys(x for design in self.tasks.values() for x in design.histories))
+
+    @property
+    def learns(self) -> bool:
+        return any(design.learns for design in self.tasks.values())
+
     def columns(self, task: str) -> slice:
         """Where a task's parameters are among `sampled_pars`."""
         if task not in (names := list(self.tasks)):
@@ -100,7 +108,7 @@ class JointDesign:
         """As `Design.draw_subjects`, inside the bounds of every task."""
         check_count("n", n)
         names, centre = self.sampled_pars, self.read_values(mean).array[0]
-        own = {f"{task}_": x._binder.all_bounds(x._data) for task, x in self.tasks.items()}
+        own = {f"{task}_": x.all_bounds(x.data) for task, x in self.tasks.items()}
         bounds = BoundsCheck(join_bounds(own, Merger([x.nodes.graph for x in own.values()])), 1)
         drawn = draw_inside(centre, spread(sd, corr, names), n, bounds, np.random.default_rng(seed))
         return pd.DataFrame(drawn, pd.Index([str(i + 1) for i in range(n)], name="subjects"), names)

@@ -46,6 +46,14 @@ class Cells:
     def __add__(self, other: "Cells") -> "Cells":
         return Cells(stack(self.table, other.table), np.vstack([self.racing, other.racing]))
 
+    def take(self, cell: Ints) -> "Cells":
+        width = self.racing.shape[1]
+        rows = (cell[:, None] * width + np.arange(width)).ravel()
+        return Cells(take(self.table, rows), self.racing[cell])
+
+    def with_columns(self, columns: Table) -> "Cells":
+        return Cells(self.table | columns, self.racing)
+
     def racing_rows(self) -> Table:
         return self.table if self.racing.all() else take(self.table, self.racing.ravel())
 

@@ -1,8 +1,8 @@
 """The map from a subject's sampled values to every cell's natural-scale values, as graph nodes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,22 @@ import emcpy.graph.operations as op
 from emcpy.arrays import Bools, Ints
 from emcpy.design.columns import Table, distinct, take
 from emcpy.design.formulas import Equation, Statement
+from emcpy.design.histories import History
 from emcpy.design.layout import Cells
 from emcpy.design.matrices import Matrix
+from emcpy.design.rows import Rows
 from emcpy.design.theory import Theory, computing_order
 from emcpy.design.transforms import Transform
-from emcpy.expressions import FUNCTIONS, as_numbers
+from emcpy.errors import DesignError
+from emcpy.expressions import as_numbers
 from emcpy.graph.nodes import Graph, Nodes, where
-from emcpy.models.base import Parameter
+from emcpy.models.base import REAL, Interval, Parameter
+
+#: From a delta rule and its rates and start to its values, all as [cell, response].
+type Learn = Callable[[History, dict[str, Nodes]], Nodes]
+
+# Bounds are open, so a learnt value is held this far inside them.
+_MARGIN = 1e-4
 
 
 @dataclass(frozen=True)
@@ -29,10 +38,16 @@ class Mapped:
 
     values: dict[str, Nodes]
     gaps: dict[int, str]  # leaves that stand for a value the design lacks, and why it does
+    by_response: dict[str, Nodes] | None = None  # if a model that is not a race learns
 
     @property
     def graph(self) -> Graph:
         return next(iter(self.values.values())).graph
+
+    def without_gaps(self, values: dict[str, Nodes]) -> dict[str, Nodes]:
+        """These nodes, with NaN for those that have no value."""
+        gap, nan = self.gap_of(), self.graph.nodes(np.nan)
+        return {name: where(gap[nodes.ids] > 0, nan, nodes) for name, nodes in values.items()}
 
     def gap_of(self) -> Ints:
         """For each node of the graph, a gap or NaN that it depends on, or else 0."""
@@ -69,6 +84,7 @@ class Mapping:
     transforms: dict[str, Transform]  # by target of a formula
     pre_transforms: dict[str, Transform]  # by coefficient, where one is given
     dropped: Sequence[str] = field(default_factory=list)
+    held: dict[str, Interval] = field(default_factory=dict)  # where learning must leave a target
 
     @property
     def coefficients(self) -> list[str]:
@@ -92,9 +108,7 @@ class Mapping:
         found = list(targets)
         for target in found:
             if isinstance(statement := self.statements.get(target), Equation):
-                found += [
-                    x for x in statement.expression.names if x in self.targets and x not in found
-                ]
+                found += [x for x in statement.names if x in self.targets and x not in found]
         return found
 
     def columns(self, targets: Sequence[str] | None = None) -> list[str]:
@@ -102,33 +116,92 @@ class Mapping:
         found: list[str] = []
         for target in self.ingredients(self.targets if targets is None else targets):
             if isinstance(statement := self.statements.get(target), Equation):
-                found += [name for name in statement.expression.names if name not in self.targets]
+                found += [name for name in statement.names if name not in self.targets]
             elif statement:
                 found += self.matrices[target].inputs
         return list(dict.fromkeys(found))
 
-    def apply(self, cells: Cells, n_accumulators: int) -> Mapped:
-        sampled, racing = self.sampled, cells.racing[:, :n_accumulators]
-        graph, table, n_rows = Graph(len(sampled)), cells.racing_rows(), int(racing.sum())
-        coefficients, gaps = self._coefficients(graph, sampled)
+    @cached_property
+    def histories(self) -> list[History]:
+        """The distinct calls to `count` and `delta`."""
+        return list({h.key: h for h in self.histories_of(self.targets)}.values())
+
+    @cached_property
+    def learning(self) -> list[History]:
+        """The delta rules, apart from those that `without` has stopped."""
+        zeroed = set(self.theory.zeroed)
+        kept = self.histories_of(list(self.parameters), skipping=zeroed)
+        active = {h.key for h in kept if not all(zeroed & set(x.names) for x in h.rates)}
+        return [history for history in self.histories if history.key in active]
+
+    def histories_of(self, targets: Sequence[str], skipping: Container[str] = ()) -> list[History]:
+        """The calls that these parameters or quantities depend on."""
+        statements = [
+            self.statements.get(x) for x in self.ingredients(targets) if x not in skipping
+        ]
+        return [h for x in statements if isinstance(x, Equation) for h in x.histories]
+
+    def apply(
+        self, cells: Cells, n_accumulators: int, learn: Learn | None = None, n_extra: int = 0
+    ) -> Mapped:
+        """Map cells. A history takes the cells' column of its key, if they have one.
+
+        Otherwise a count is 0, and a delta rule is given by `learn` or else stays at its start.
+        The graph has `n_extra` parameters after the sampled ones, for `learn` to use.
+        """
+        graph = Graph(len(self.sampled) + n_extra)
+        # A model with one accumulator still learns a value for each response.
+        is_wide = n_accumulators < cells.racing.shape[1] and any(
+            h.is_learnt for h in self.histories
+        )
+        rows = Rows(graph, cells, n_accumulators, is_wide)
+        coefficients, gaps = self._coefficients(graph, self.sampled)
         values: dict[str, Any] = {
             name: graph.nodes(parameter.default)
             for name, parameter in self.parameters.items()
             if name not in self.statements and parameter.default is not None
         }
-        row = np.cumsum(racing).reshape(racing.shape) - 1
-        row = np.where(racing, row, row[np.arange(len(row)), racing.argmax(axis=1), None])
         for name in computing_order(self.statements):
             if name in self.theory.zeroed:
                 values[name] = graph.nodes(0.0)
             elif isinstance(statement := self.statements[name], Equation):
-                across = _across_accumulators(graph, racing, row)
-                result = statement.expression.evaluate({**table, **values}, across)
-                values[name] = graph.nodes(as_numbers(result))
+                for history in statement.histories:
+                    if history.key not in (known := {**rows.table, **values}):
+                        values[history.key] = self._recalled(history, rows, known, learn)
+                result = statement.expression.evaluate(rows.table | values, rows.functions)
+                values[name] = _held(graph.nodes(as_numbers(result)), self.held.get(name, REAL))
             else:
-                values[name] = self._linear(name, table, n_rows, coefficients, graph, gaps)
-        spread = {name: np.broadcast_to(values[name].ids, n_rows)[row] for name in self.targets}
-        return Mapped({name: Nodes(graph, ids) for name, ids in spread.items()}, gaps)
+                values[name] = self._linear(name, rows.table, len(rows), coefficients, graph, gaps)
+        spread = {name: rows.spread(values[name]) for name in self.targets}
+        if not is_wide:
+            return Mapped(spread, gaps)
+        self._check_shared(spread)
+        return Mapped({name: nodes[:, :1] for name, nodes in spread.items()}, gaps, spread)
+
+    def _recalled(
+        self, history: History, rows: Rows, known: dict[str, Any], learn: Learn | None
+    ) -> Any:
+        if not history.is_learnt:
+            return 0.0
+        settings = {
+            role: rows.spread(part.evaluate(known, rows.functions))
+            for role, part in history.settings.items()
+        }
+        for role, nodes in settings.items():
+            if role != "start" and ((nodes.constant < 0) | (nodes.constant > 1)).any():
+                raise DesignError(f"In {history.key!r}: {role} must be from 0 to 1.")
+        if learn is None or history.key not in [h.key for h in self.learning]:
+            return settings["start"][rows.racing]
+        return learn(history, settings)[rows.racing]
+
+    def _check_shared(self, by_response: dict[str, Nodes]) -> None:
+        for name in self.parameters:
+            if ((ids := by_response[name].ids) != ids[:, :1]).any():
+                raise DesignError(
+                    f"This model is not a race, so it has one {name!r} on each trial, but delta() "
+                    "gives a value for each response. Pick them out with of(), as in "
+                    "\"v = weight * (of(Q, 'right') - of(Q, 'left'))\", or add them with total()."
+                )
 
     def _coefficients(self, graph: Graph, sampled: list[str]) -> tuple[dict[str, Any], dict]:
         coefficients: dict[str, Any] = dict.fromkeys(self.theory.removed, 0.0)
@@ -180,6 +253,20 @@ class Mapping:
         return value[group]
 
 
+def learning_rates(statements: dict[str, Statement]) -> list[str]:
+    """The names that stand as the rate of a delta rule."""
+    histories = [h for x in statements.values() if isinstance(x, Equation) for h in x.histories]
+    return [name for history in histories for rate in history.rates for name in rate.names]
+
+
+def _held(value: Any, interval: Interval) -> Nodes:
+    lower, upper = interval
+    margin = _MARGIN * min(1.0, upper - lower)
+    if np.isfinite(lower):
+        value = np.maximum(value, lower + margin)
+    return np.minimum(value, upper - margin) if np.isfinite(upper) else value
+
+
 def _weighted_sum(graph: Graph, offset: Any, terms: Sequence[tuple[Ints, Any, Nodes]]) -> Nodes:
     total = graph.nodes(offset).ids
     started, finite = offset != 0, np.isfinite(offset)
@@ -195,23 +282,3 @@ def _weighted_sum(graph: Graph, offset: Any, terms: Sequence[tuple[Ints, Any, No
         total[rows[scaled]] = graph.append(op.SCALE, ids, ids, weights[scaled])
         started[rows] = True
     return Nodes(graph, total)
-
-
-def _across_accumulators(graph: Graph, racing: Bools, row: Ints) -> dict[str, Callable[..., Any]]:
-    """Functions over the accumulators that race in a cell."""
-    cell = np.nonzero(racing)[0]
-
-    def by_accumulator(x: Any) -> Nodes:
-        return Nodes(graph, np.broadcast_to(graph.nodes(as_numbers(x)).ids, len(cell))[row])
-
-    def total(x: Any) -> Nodes:
-        parts = where(racing, by_accumulator(x), 0.0)
-        return sum((parts[:, k] for k in range(1, racing.shape[1])), parts[:, 0])[cell]
-
-    def softmax(x: Any) -> Nodes:
-        parts = by_accumulator(x)
-        largest = reduce(FUNCTIONS["maximum"], [parts[:, k] for k in range(racing.shape[1])])
-        weight = np.exp(parts[racing] - largest[cell])
-        return weight / total(weight)
-
-    return {"total": total, "softmax": softmax}

@@ -35,20 +35,25 @@ def make_recorder(
         if np.any(wrong):
             raise DataError(f"In {trials_at(wrong, data.index)}, {fault}.")
     unset = {name: np.broadcast_to(value, len(data)) for name, (_, value) in LIMITS.items()}
+    labels = layout.responses.labels
+    return Recorder(
+        times=Times(**unset | given),
+        n_responses=len(labels),
+        contaminants=contaminant_rates(recording, mapped),
+        nogo=NO_RESPONSE if recording.nogo is None else labels.index(recording.nogo),
+        censors=recording.late == "censor",
+        names_late=recording.missing_rt == "late",
+    )
+
+
+def contaminant_rates(recording: Recording, mapped: Mapped) -> Nodes:
+    """[cell, 2]: the probability of a guess, and of a lapse."""
     n_cells, zero = len(mapped.values["t0"]), mapped.graph.nodes(0.0).ids
     rates = [
         mapped.values[name].ids[:, 0] if name in recording.contaminants else np.full(n_cells, zero)
         for name in (GUESS, LAPSE)
     ]
-    labels = layout.responses.labels
-    return Recorder(
-        times=Times(**unset | given),
-        n_responses=len(labels),
-        contaminants=Nodes(mapped.graph, np.column_stack(rates)),
-        nogo=NO_RESPONSE if recording.nogo is None else labels.index(recording.nogo),
-        censors=recording.late == "censor",
-        names_late=recording.missing_rt == "late",
-    )
+    return Nodes(mapped.graph, np.column_stack(rates))
 
 
 def _per_trial(name: str, time: float | Rule, layout: Layout, data: pd.DataFrame) -> Floats:

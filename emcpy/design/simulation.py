@@ -1,14 +1,17 @@
 """Simulates responses on given trials, and lays out trials to simulate on."""
 
-from typing import Any
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from emcpy.arrays import Floats, Ints
-from emcpy.design.binding import Binder, BoundTrials
+from emcpy.arrays import Bools, Floats, Ints
+from emcpy.design.binding import Binder
 from emcpy.design.checks import require_columns
 from emcpy.design.columns import Covariate, Factor, distinct, take, tidy_frame
+from emcpy.design.feedback import Feedback
 from emcpy.design.limits import check_size
 from emcpy.design.values import check_count
 from emcpy.errors import DesignError, listing
@@ -21,49 +24,92 @@ _MOST_BATCHES = 60
 _BATCH = 200_000
 
 
+class Simulated(NamedTuple):
+    """Outcomes by trial. A missing time is NaN, and a missing response is NO_RESPONSE."""
+
+    rt: Floats
+    response: Ints
+    feedback: dict[str, Floats]
+
+
 class Simulator:
-    """Trials that are bound once, to be simulated for many sets of values."""
+    """Trials that are bound once, to be simulated for many sets of values.
 
-    def __init__(self, trials: BoundTrials) -> None:
-        self.trials = trials
+    Values are [subject, parameter], in the order of `trials.subjects`. Bounds are not checked.
+    """
+
+    def __init__(self, binder: Binder, data: pd.DataFrame) -> None:
+        self._binder, self._data = binder, data
+        self.trials = binder.bind(data, outcomes=False)
+        statements = binder.mapping.theory.feedback
+        self._feedback = Feedback(statements, binder.sequence(data)) if statements else None
+
+    def frame(self, values: Floats, rng: np.random.Generator) -> pd.DataFrame:
+        """The trials, with simulated responses, times and feedback."""
+        rt, response, feedback = next(self.data_sets(values[None], rng))
+        return self._data.assign(
+            R=self._binder.layout.responses.column(response), rt=rt, **feedback
+        )
+
+    def data_sets(self, values: Floats, rng: np.random.Generator) -> Iterator[Simulated]:
+        """A data set for each of `values`, which are [draw, subject, parameter]."""
+        group, parameters, contaminants = self._distinct
+        every = np.arange(len(group))
+        for own in values:
+            rates = None if contaminants is None else contaminants(own).take(group, axis=0)
+            yield self._respond(every, parameters(own).take(group, axis=0), rates, rng)
+
+    @cached_property
+    def _distinct(self) -> tuple[Ints, Program, Program | None]:
+        """Each trial's pair of subject and cell, and those pairs' parameters and contaminants."""
+        trials, n = self.trials, len(self.trials.subjects)
         key = trials.subject * len(trials.racing) + trials.cell
-        self._group, example = distinct([key], len(key))
-        nodes, subject = trials.parameters[trials.cell[example]], trials.subject[example]
-        self._program = Program(nodes, subject[:, None, None], len(trials.subjects))
-        self._racing = trials.racing[trials.cell]
-        if trials.recorder is not None:
-            rates = trials.recorder.contaminants[trials.cell[example]]
-            self._rates = Program(rates, subject[:, None], len(trials.subjects))
+        group, example = distinct([key], len(key))
+        cell, subject = trials.cell[example], trials.subject[example, None]
+        parameters = Program(trials.parameters[cell], subject[..., None], n)
+        if trials.recorder is None:
+            return group, parameters, None
+        return group, parameters, Program(trials.recorder.contaminants[cell], subject, n)
 
-    def draw(self, values: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        """Each trial's time and response index, in input order. Bounds are not checked.
+    def _respond(
+        self, trial: Ints, natural: Floats, rates: Floats | None, rng: np.random.Generator
+    ) -> Simulated:
+        """Simulate some trials, from their parameters and their contaminants' probabilities."""
+        trials = self.trials
+        racing = trials.racing.take(trials.cell[trial], axis=0)
+        if trials.recorder is None or rates is None:
+            rt, response = trials.model.draw(rng, natural, racing)
+        else:
+            rt, response = self._recorded(trials.recorder, trial, natural, rates, racing, rng)
+        if self._feedback is None:
+            return Simulated(rt, response, {})
+        choice = self._binder.choices(response)
+        return Simulated(rt, response, self._feedback.draw(trial, choice, rt, rng))
 
-        `values` is [subject, parameter], in the order of `trials.subjects`. A missing time is NaN,
-        and a missing response is NO_RESPONSE.
-        """
-        natural, recorder = self._program(values), self.trials.recorder
-        if recorder is not None:
-            return self._draw_recorded(recorder, natural, self._rates(values), rng)
-        return self.trials.model.draw(rng, natural.take(self._group, axis=0), self._racing)
-
-    def _draw_recorded(
-        self, recorder: Recorder, natural: Floats, rates: Floats, rng: np.random.Generator
+    def _recorded(
+        self,
+        recorder: Recorder,
+        trial: Ints,
+        natural: Floats,
+        rates: Floats,
+        racing: Bools,
+        rng: np.random.Generator,
     ) -> tuple[Floats, Ints]:
-        n = len(self._group)
+        n = len(trial)
         rt, response, waiting = np.empty(n), np.empty(n, np.int64), np.ones(n, bool)
         for attempt in range(_MOST_BATCHES):
             rows = np.flatnonzero(waiting)
             rows = rows.repeat(max(1, min(2**attempt, _BATCH // len(rows))))
-            group, racing = self._group[rows], self._racing[rows]
-            drawn = self.trials.model.draw(rng, natural.take(group, axis=0), racing)
-            times, choices, removed = recorder.take(rows).record(rng, *drawn, rates[group], racing)
+            drawn = self.trials.model.draw(rng, natural.take(rows, axis=0), racing[rows])
+            own = recorder.take(trial[rows])
+            times, choices, removed = own.record(rng, *drawn, rates[rows], racing[rows])
             kept = np.flatnonzero(~removed)
             kept = kept[np.diff(rows[kept], prepend=-1) > 0]
             rt[rows[kept]], response[rows[kept]] = times[kept], choices[kept]
             waiting[rows[kept]] = False
             if not waiting.any():
                 return rt, response
-        subject = self.trials.subjects[self.trials.subject[waiting.argmax()]]
+        subject = self.trials.subjects[self.trials.subject[trial[waiting.argmax()]]]
         raise DesignError(
             f"These values almost never give subject {subject!r} a response inside the truncation "
             "window, so the trials cannot be simulated. Change the values or prior, or the window."
@@ -72,6 +118,11 @@ class Simulator:
 
 def lay_out_trials(binder: Binder, n_trials: Any, subjects: pd.Index) -> pd.DataFrame:
     """A frame of trials, from a number for every cell or from a table of counts."""
+    if binder.mapping.histories:
+        raise DesignError(
+            "The design looks back over earlier trials, and n_trials does not say what order they "
+            "come in. Give the trials themselves with data=, in a frame with a row for each."
+        )
     if isinstance(n_trials, pd.Series):
         n_trials = n_trials.rename("n_trials").reset_index()
     if isinstance(n_trials, pd.DataFrame):

@@ -33,6 +33,8 @@ class Theory:
     removed: list[str] = field(default_factory=list)  # coefficients that `without` holds at zero
     zeroed: list[str] = field(default_factory=list)  # whole quantities that it holds at zero
     retired: list[str] = field(default_factory=list)  # all that it ever stopped being sampled
+    order: list[str] = field(default_factory=list)  # the columns that put trials in order
+    feedback: list[list[str]] = field(default_factory=list)  # pairs of column and expression
 
     def contrast(self, target: str, factor: str) -> Contrast | None:
         shared = self.contrasts.get(EVERY, {})
@@ -49,6 +51,8 @@ def read_theory(
     transform: Mapping[str, Any] | None = None,
     bounds: Mapping[str, Any] | str | None = None,
     effects: Mapping[str, Sequence[str]] | None = None,
+    order: Sequence[str] | str | None = None,
+    feedback: Mapping[str, str] | None = None,
 ) -> Theory:
     """`targets` are the parameters and quantities that exist apart from these formulas."""
     formulas = as_list(formulas)
@@ -60,7 +64,26 @@ def read_theory(
         as_dict("transform", transform),
         bounds if isinstance(bounds, str) else as_dict("bounds", bounds),
         {name: as_list(keys) for name, keys in as_dict("effects", effects).items()},
+        order=_read_order(order),
+        feedback=_read_feedback(as_dict("feedback", feedback)),
     )
+
+
+def _read_order(given: Any) -> list[str]:
+    names = [given] if isinstance(given, str) else [] if given is None else given
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise DesignError("order must name a column, or list several, as in ['block', 'trial'].")
+    return list(names)
+
+
+def _read_feedback(given: Mapping[str, Any]) -> list[list[str]]:
+    for name, text in given.items():
+        if not (isinstance(name, str) and isinstance(text, str)):
+            raise DesignError(
+                "feedback gives each column as an expression, which a saved design can keep, "
+                f"such as {{'reward': 'bernoulli(where(lM, 0.8, 0.2))'}}, not {name!r}: {text!r}."
+            )
+    return [[name, text] for name, text in given.items()]
 
 
 def as_list(names: Iterable[str] | str) -> list[str]:
@@ -122,7 +145,7 @@ def complete_statements(
     """The user's statements, then `~ 1` for whatever needs a value and has no default."""
     statements = by_target(theory.formulas)
     equations = [s for s in statements.values() if isinstance(s, Equation)]
-    read = [name for equation in equations for name in equation.expression.names]
+    read = [name for equation in equations for name in equation.names]
     needy = [p.name for p in parameters if p.default is None or p.name in theory.constants]
     for name in needy + [name for name in read if name in theory.constants]:
         if name not in statements:
@@ -130,7 +153,7 @@ def complete_statements(
     own = [parameter.name for parameter in parameters]
     targets = list(dict.fromkeys([*own, *statements]))
     for equation in equations:
-        for name in equation.expression.names:
+        for name in equation.names:
             if name in targets and name in columns:
                 raise DesignError(
                     f"In {equation.text!r}: {name!r} is both a column of the data and a "
@@ -151,7 +174,7 @@ def complete_statements(
 def computing_order(statements: Mapping[str, Statement]) -> list[str]:
     """Each target after those that its equation reads."""
     reads = {
-        name: [x for x in s.expression.names if x in statements] if isinstance(s, Equation) else []
+        name: [x for x in s.names if x in statements] if isinstance(s, Equation) else []
         for name, s in statements.items()
     }
     try:

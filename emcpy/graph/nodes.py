@@ -59,11 +59,21 @@ class Graph:
         example = np.empty(len(distinct), np.int64)
         example[code] = np.arange(len(code))
         ids = code + len(self)
-        self.operation = np.append(self.operation, np.full(len(example), operation, np.int8))
-        self.left = np.append(self.left, left[example].astype(np.int32))
-        self.right = np.append(self.right, right[example].astype(np.int32))
-        self.number = np.append(self.number, number[example])
+        self.operation = _extended(self.operation, np.full(len(example), operation))
+        self.left = _extended(self.left, left[example])
+        self.right = _extended(self.right, right[example])
+        self.number = _extended(self.number, number[example])
         return ids
+
+
+def _extended(array: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """A view of a buffer that doubles when full, so that a long recursion takes linear time."""
+    size, buffer = len(array) + len(items), array.base
+    if not isinstance(buffer, np.ndarray) or len(buffer) < size:
+        buffer = np.empty(2 * size, array.dtype)
+        buffer[: len(array)] = array
+    buffer[len(array) : size] = items
+    return buffer[:size]
 
 
 class Nodes(NDArrayOperatorsMixin):

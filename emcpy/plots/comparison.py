@@ -51,7 +51,7 @@ class DataSet(NamedTuple):
     """Outcomes of some rows of a comparison's trials."""
 
     rows: slice | Ints
-    category: Ints  # correct or error, or else the response; negative without a response
+    category: Ints  # correct or error, or else the response; negative without a choice
     rt: Floats
 
     def within(self, group: Ints, n_categories: int) -> Ints:
@@ -116,13 +116,14 @@ def comparison(source: FitRecord | Design, options: Options) -> Comparison:
     frames = [frame for frame in (data, predicted) if frame is not None]
     if not frames:
         raise EmcpyError("A design has no trials to plot. Give data=, predicted= or both.")
-    kept = [_kept(frame, options.get("where")) for frame in frames]
+    kept = [_kept(design, frame, options.get("where")) for frame in frames]
     parts = [frame.iloc[rows] for frame, rows in zip(frames, kept, strict=True)]
     trials = _joined(parts)
     matches = design.matches(trials) if split == "accuracy" else None
 
     def data_set(rows: slice | Ints, rt: Floats, response: Ints) -> DataSet:
         if matches is not None:
+            response = design.choices(response)
             correct = np.take_along_axis(matches[rows], response[:, None], axis=1)[:, 0]
             response = np.where(response < 0, -1, ~correct)
         return DataSet(rows, response.astype(np.int8), rt)
@@ -138,7 +139,7 @@ def comparison(source: FitRecord | Design, options: Options) -> Comparison:
     elif isinstance(source, FitRecord):
         seed = source.seed if options.get("seed") is None else options["seed"]
         outcomes = posterior_outcomes(source, frames[0], options.get("draws", 100), seed)
-        sets = [data_set(slice(0, n), rt[kept[0]], choice[kept[0]]) for rt, choice in outcomes]
+        sets = [data_set(slice(0, n), x.rt[kept[0]], x.response[kept[0]]) for x in outcomes]
     return Comparison(design, trials, split, options.get("prob", 0.95), observed, sets)
 
 
@@ -154,16 +155,18 @@ def design_of(source: FitRecord | Design) -> Design:
     return source if isinstance(source, Design) else source.design
 
 
-def _kept(frame: pd.DataFrame, where: Where | None) -> slice | Ints:
+def _kept(design: Design, frame: pd.DataFrame, where: Where | None) -> slice | Ints:
     check_frame(frame)
     require_columns(frame, OUTCOMES)
     if where is None:
         return slice(None)
-    trials = frame.drop(columns=OUTCOMES)
+    predicted = [*OUTCOMES, *design.feedback]
+    trials = frame.drop(columns=predicted, errors="ignore")
     try:
         rows = np.flatnonzero(selected(where, trials, trials))
     except (DataError, KeyError, AttributeError) as error:
-        raise DataError(f"where= may read any column but 'R' and 'rt'. {error}") from error
+        names = " and ".join(map(repr, predicted))
+        raise DataError(f"where= may read any column but {names}. {error}") from error
     if not len(rows):
         raise DataError(f"No trial meets where={where!r}.")
     return rows

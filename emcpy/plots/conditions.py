@@ -10,7 +10,6 @@ import pandas as pd
 from emcpy.arrays import Floats, Ints
 from emcpy.design import Design
 from emcpy.design.columns import FEW_VALUES, Factor, distinct, infer_kind
-from emcpy.errors import DataError, suggestion
 from emcpy.expressions import label
 
 type Columns = str | Sequence[str] | None
@@ -59,22 +58,7 @@ def conditions(design: Design, trials: pd.DataFrame, columns: Columns) -> Condit
 
 
 def _factor(design: Design, trials: pd.DataFrame, name: str) -> pd.Categorical:
-    layout = design._binder.layout
-    derived = [other for other in layout.derived if "lR" not in layout.sources([other])]
-    if name in ("R", "rt"):
-        raise DataError(
-            f"{name!r} is what the model predicts, so it cannot define a condition. "
-            'To show each response apart, use split="response".'
-        )
-    if name in derived:
-        cells, cell = layout.cells(trials, [name])
-        values = pd.Series(cells.table[name][cell * len(design.responses)])
-    elif name in trials:
-        values = trials[name]
-    else:
-        hint = suggestion(name, [*trials.columns, *derived])
-        raise DataError(f"The trials have no column {name!r}. {hint}")
-    known = {**layout.declared, **layout.kinds}.get(name)
+    values, known = design.column(trials, name)
     kind = known or infer_kind(name, values, as_factor=name == "subjects")
     if isinstance(kind, Factor) and name != "subjects":
         return kind.encode(name, values)

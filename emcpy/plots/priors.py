@@ -90,8 +90,8 @@ def _problem(source: Design | FitRecord, prior: Prior | None, n_subjects: int | 
             raise EmcpyError("A fit has its own prior and subjects. For others, give fit.design.")
         return source.problem
     design = design_of(source)
-    if design._data is not None and n_subjects is None:
-        return planned(design, design._data, prior, "full", None, None)
+    if design.data is not None and n_subjects is None:
+        return planned(design, design.data, prior, "full", None, None)
     cells = design.grid().frame
     cells = cells[[name for name in (*design.factors, *design.covariates) if name in cells]]
     return planned(

@@ -35,7 +35,8 @@ class CellValues:
     def columns(self, name: str) -> list[str]:
         """The fewest of the experiment's own columns that tell this parameter's values apart."""
         design, ids = self._problem.design, self.nodes[name].ids
-        own = [c for c in self.frame if c in (*design.factors, *design.covariates, "lR")]
+        known = (*design.factors, *design.covariates, *design.histories, "lR")
+        own = [c for c in self.frame if c in known]
         options = []
         for columns in [own, [*own, "lM"]][: 1 + ("lM" in self.frame)]:
             for column in list(columns):

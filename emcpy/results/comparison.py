@@ -11,7 +11,7 @@ from emcpy.arrays import Ints
 from emcpy.errors import ConvergenceWarning, EmcpyError, listing, warn
 from emcpy.results.deviance import BEST_OF, deviance_criteria
 from emcpy.results.evidence import estimate
-from emcpy.results.loo import HIGH_PARETO_K
+from emcpy.results.loo import HIGH_PARETO_K, check_loo
 from emcpy.results.loo import loo as pointwise_loo
 from emcpy.results.optimum import Optimum
 from emcpy.results.record import FitRecord
@@ -85,6 +85,8 @@ def _check_request(fits: Any, by: str | None, loo: bool, marginal_likelihood: bo
         )
     if optima and (loo or marginal_likelihood):
         raise EmcpyError("LOO and marginal likelihoods need posterior draws. Use emc.fit.")
+    for fit in fits.values() if loo else ():
+        check_loo(fit.problem.design)
     if by and (pooled := [name for name, fit in optima.items() if fit.pooled]):
         raise EmcpyError(f"{listing(pooled)} pooled the subjects, so cannot be split by subject.")
     if by and marginal_likelihood:

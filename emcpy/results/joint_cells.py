@@ -27,7 +27,10 @@ class JointCells(CellValues):
     """Names begin with their task's. A name's nodes are NaN in the rows of the other tasks."""
 
     def __init__(self, problem: Problem, joint: JointDesign, at: Selection) -> None:
-        read = {task: [*own.factors, *own.covariates] for task, own in joint.tasks.items()}
+        read = {
+            task: [*own.factors, *own.covariates, *own.histories]
+            for task, own in joint.tasks.items()
+        }
         check_keys("at", at, [column for columns in read.values() for column in columns])
         tasks = {
             task: CellValues(problem.for_task(task), {k: x for k, x in at.items() if k in columns})

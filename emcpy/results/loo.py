@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from emcpy.arrays import Floats, Ints
+from emcpy.design import Design
 from emcpy.errors import EmcpyError
 from emcpy.likelihood.likelihood import Likelihood
 from emcpy.results.record import FitRecord
@@ -23,6 +24,7 @@ def loo(fit: FitRecord) -> pd.DataFrame:
         On the data's index: `elpd_loo`, the log density of the trial given all the others; `p_loo`,
         its share of the effective parameters; and `pareto_k`, which should be below 0.7.
     """
+    check_loo(fit.design)
     n_draws = min(fit.draws.n_chains * fit.draws.n_draws, _MAX_DRAWS)
     if n_draws < _LEAST_DRAWS:
         raise EmcpyError(f"LOO needs at least {_LEAST_DRAWS} draws in all. Use fit.extend().")
@@ -31,6 +33,16 @@ def loo(fit: FitRecord) -> pd.DataFrame:
     for trials, values in _blocks(fit.problem.likelihood, fit.draws.spaced(n_draws).alpha[0]):
         results[trials] = _smoothed(values, efficiency)
     return pd.DataFrame(results, fit.data.index, ["elpd_loo", "pareto_k", "p_loo"])
+
+
+def check_loo(design: Design) -> None:
+    """Refuse a design in which no trial can be left out."""
+    if design.learns:
+        raise EmcpyError(
+            "LOO does not apply to a design that learns with delta(). A trial's choice and "
+            "feedback shape the later trials, so it would still inform its own prediction. "
+            "Compare by DIC, BPIC or marginal_likelihood=True."
+        )
 
 
 def _blocks(likelihood: Likelihood, alpha: Floats) -> Iterator[tuple[Ints, Floats]]:

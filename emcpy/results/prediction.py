@@ -1,18 +1,18 @@
 """Data sets predicted from a posterior or a prior."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from emcpy.arrays import Floats, Ints
+from emcpy.arrays import Floats
 from emcpy.design import Design
 from emcpy.design.bounds import BoundsCheck
 from emcpy.design.checks import check_frame
 from emcpy.design.columns import Factor, sort_levels
 from emcpy.design.limits import check_size
-from emcpy.design.simulation import default_subjects, lay_out_trials
+from emcpy.design.simulation import Simulated
 from emcpy.design.values import check_count, draw_inside
 from emcpy.errors import DataError, DesignError, EmcpyError, listing, suggestion
 from emcpy.likelihood.trials import MappedTrials
@@ -27,8 +27,7 @@ from emcpy.sampling.problem import POPULATIONS, Problem
 DRAW = "draw"
 OUTCOMES = ["R", "rt"]
 
-#: Each data set's response times and response indices, in the order of the trials.
-type Outcomes = Iterator[tuple[Floats, Ints]]
+type Outcomes = Iterator[Simulated]
 
 
 def predict(
@@ -38,6 +37,7 @@ def predict(
     *,
     data: pd.DataFrame | None = None,
     new_subjects: bool = False,
+    feedback: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """Simulate data sets from the posterior, each with the values of one draw.
 
@@ -48,14 +48,17 @@ def predict(
         data: Trials to predict, in place of the fitted ones. They need no `R` or `rt`.
         new_subjects: Whether each data set's subjects are drawn afresh from the population.
             Otherwise each keeps their own posterior, so all must be in the fit.
+        feedback: How feedback arises, if the design does not say or should be overruled.
 
     Returns:
         For each `draw` from 0, every trial in its input order, with predicted `R` and `rt`.
-        Other columns are copied, text as categoricals, but one that held accuracy is recomputed.
+        Other columns are copied, text as categoricals, but one that held accuracy is recomputed,
+        and feedback is simulated.
     """
     trials = _with_subjects(fit.data if data is None else data, new_subjects)
-    outcomes = posterior_outcomes(fit, trials, draws, seed, new_subjects)
-    return _tidy(fit.design, trials, draws, outcomes)
+    design = fit.design if feedback is None else fit.design.update(feedback=feedback)
+    outcomes = posterior_outcomes(fit, trials, draws, seed, new_subjects, design)
+    return _tidy(design, trials, draws, outcomes)
 
 
 def prior_predict(
@@ -90,7 +93,7 @@ def prior_predict(
     _check_draws(draws, plan.data)
     simulator, rng = design.simulator(plan.data), np.random.default_rng(seed)
     alpha = truncated_prior(plan).draw(draws, rng).alpha
-    return _tidy(design, plan.data, draws, (simulator.draw(values, rng) for values in alpha))
+    return _tidy(design, plan.data, draws, simulator.data_sets(alpha, rng))
 
 
 class Plan(Problem):
@@ -98,7 +101,7 @@ class Plan(Problem):
 
     @cached_property
     def trials(self) -> MappedTrials:
-        return self.design.simulator(self.data).trials
+        return self.design.bind(self.data, outcomes=False)
 
 
 def planned(
@@ -118,24 +121,29 @@ def planned(
     if (data is None) == (n_trials is None) or not (data is None or n_subjects is None):
         raise DesignError("Give either data=, or else n_trials= and optionally n_subjects=.")
     if data is None:
-        data = lay_out_trials(design._binder, n_trials, _numbered(design, n_subjects))
+        data = design.lay_out(n_trials, _numbered(n_subjects))
     resolved = (prior or Prior()).resolve(design.sampled_pars, design.removed_pars)
     return Plan(design, _with_subjects(data, is_new=True), resolved, population)
 
 
 def posterior_outcomes(
-    fit: FitRecord, trials: pd.DataFrame, draws: int, seed: Seed, new_subjects: bool = False
+    fit: FitRecord,
+    trials: pd.DataFrame,
+    draws: int,
+    seed: Seed,
+    new_subjects: bool = False,
+    design: Design | None = None,
 ) -> Outcomes:
     """One data set at a time, so that a caller need not hold them all."""
     _check_draws(draws, trials)
-    simulator, rng = fit.design.simulator(trials), np.random.default_rng(seed)
+    simulator, rng = (design or fit.design).simulator(trials), np.random.default_rng(seed)
     chosen, subjects = fit.draws.spaced(draws), simulator.trials.subjects
     if new_subjects:
         alpha = _new_subjects(fit.design, trials, chosen, len(subjects), rng)
     else:
         alpha = _fitted_subjects(fit, simulator.trials, chosen)
     warn_if_unconverged(fit)
-    return (simulator.draw(values, rng) for values in alpha)
+    return simulator.data_sets(alpha, rng)
 
 
 def _fitted_subjects(fit: FitRecord, trials: MappedTrials, draws: Draws) -> Floats:
@@ -165,14 +173,14 @@ def _new_subjects(
             "New subjects come from a population, and this fit has none: it is of one subject, "
             'or used population="single".'
         )
-    bounds = BoundsCheck(design._binder.all_bounds(trials), 1)
+    bounds = BoundsCheck(design.all_bounds(trials), 1)
     groups = zip(draws.mu[0], np.linalg.cholesky(draws.covariance[0]).mT, strict=True)
     return np.array([draw_inside(mu, root, n, bounds, rng) for mu, root in groups])
 
 
-def _numbered(design: Design, n_subjects: int | None) -> pd.Index:
+def _numbered(n_subjects: int | None) -> pd.Index | None:
     if n_subjects is None:
-        return default_subjects(design._binder)
+        return None
     check_count("n_subjects", n_subjects)
     return pd.Index([str(i + 1) for i in range(n_subjects)])
 
@@ -192,13 +200,18 @@ def _tidy(design: Design, trials: pd.DataFrame, draws: int, outcomes: Outcomes) 
     if DRAW in (*design.factors, *design.covariates):
         raise DataError(f"The design reads a column {DRAW!r}, which predictions need. Rename it.")
     rt, response = np.empty((draws, len(trials))), np.empty((draws, len(trials)), np.int8)
+    feedback = {name: np.empty(rt.shape) for name in design.feedback}
     for i, outcome in enumerate(outcomes):
-        rt[i], response[i] = outcome
+        rt[i], response[i] = outcome.rt, outcome.response
+        for name, column in outcome.feedback.items():
+            feedback[name][i] = column
     rows = np.tile(np.arange(len(trials)), draws)
     new = {"R": Factor(design.responses).column(response.ravel()), "rt": rt.ravel()}
     for name in _accuracy_columns(design, trials):
-        correct = design.matches(trials)[rows, response.ravel()] & (response.ravel() >= 0)
+        choice = design.choices(response.ravel())
+        correct = design.matches(trials)[rows, choice] & (choice >= 0)
         new[name] = pd.Series(correct).astype(trials[name].dtype).array
+    new |= {name: column.ravel() for name, column in feedback.items()}
     columns = {DRAW: np.repeat(np.arange(draws), len(trials))}
     for name in trials.columns.drop(DRAW, errors="ignore"):
         columns[name] = new[name] if name in new else _compact(trials[name]).take(rows)
@@ -210,12 +223,18 @@ def _accuracy_columns(design: Design, trials: pd.DataFrame) -> list[str]:
     if not design.has_match or "R" not in trials:
         return []
     responded = trials["R"].notna().to_numpy()
-    correct = design.accuracy(trials).to_numpy()[responded]
-    if correct.all() or not correct.any():
+    accuracy = design.accuracy(trials).to_numpy()
+    # Withheld trials may be the only errors. A column may hold anything there.
+    scored = design.choices(np.where(responded, 0, -1)) >= 0
+    if accuracy[scored].all() or not accuracy[scored].any():
         return []
     read = [*design.factors, *design.covariates, "subjects", DRAW, *OUTCOMES]
     numbers = trials.select_dtypes(["number", "bool"]).drop(columns=read, errors="ignore")
-    return [name for name, x in numbers[responded].astype(float).items() if (x == correct).all()]
+    return [
+        name
+        for name, x in numbers.astype(float).items()
+        if (x == accuracy)[responded].all() and x[scored].nunique() > 1
+    ]
 
 
 def _compact(column: pd.Series) -> pd.api.extensions.ExtensionArray:

@@ -126,7 +126,7 @@ class Quantity:
     def average(self, name: str, selection: Selection) -> Average:
         self.reads_cells, selection = True, {**self.where, **selection}
         if (key := repr((name, selection))) not in self._averages:
-            covariates = self.problem.design.covariates
+            covariates = [*self.problem.design.covariates, *self.problem.design.histories]
             at = {column: value for column, value in selection.items() if column in covariates}
             cells = cells_of(self.problem, at) if at else self._cells
             self._averages[key] = cells.average(name, selection)

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from emcpy.design import Design
-from emcpy.design.columns import Factor
 from emcpy.errors import EmcpyError, suggestion
 from emcpy.fitted import Fit
 from emcpy.fitting import _fit
@@ -73,8 +72,7 @@ class Experiment:
 
     def simulate(self, rng: np.random.Generator) -> tuple[Truth, pd.DataFrame]:
         truth = self.source.draw(self.plan, rng)
-        rt, response = self.design.simulator(self.trials).draw(truth.alpha, rng)
-        return truth, self.trials.assign(R=Factor(self.design.responses).column(response), rt=rt)
+        return truth, self.design.simulator(self.trials).frame(truth.alpha, rng)
 
     def fingerprint(self) -> list[Any]:
         """Plain data that change if the experiment does. A simulation stands for the mapping."""

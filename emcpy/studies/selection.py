@@ -15,6 +15,7 @@ from emcpy.errors import EmcpyError, EmcpyWarning, listing, suggestion, warn
 from emcpy.plots.canvas import Figure
 from emcpy.plots.studies import plot_confusion
 from emcpy.results.comparison import compare
+from emcpy.results.loo import check_loo
 from emcpy.results.prediction import planned
 from emcpy.results.printing import Printout
 from emcpy.studies.experiment import Experiment, Replicate
@@ -132,6 +133,8 @@ def model_recovery(
         own = {what: _own(what, value, name, names) for what, value in given.items()}
         options = fitting | {"prior": own.pop("prior")}
         experiments.append(Experiment.checked(designs[name], trials, None, None, options, **own))
+    for design in designs.values() if loo else ():
+        check_loo(design)
     extras = {"loo": bool(loo), "marginal_likelihood": bool(marginal_likelihood)}
     how = (replicates, seed, executor, checkpoint, progress)
     # Threads restore the filters in any order, so only an outer block can leave them as they were.

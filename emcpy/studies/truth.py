@@ -9,7 +9,7 @@ import pandas as pd
 
 from emcpy.arrays import Floats
 from emcpy.design.bounds import BoundsCheck
-from emcpy.design.values import DEFAULT_SD, draw_inside, read_values, spread
+from emcpy.design.values import DEFAULT_SD, draw_inside, spread
 from emcpy.errors import DesignError, EmcpyError, listing
 from emcpy.population.prior import Prior
 from emcpy.results.prediction import Plan
@@ -50,7 +50,7 @@ class FromPopulations:
 
     def draw(self, plan: Plan, rng: np.random.Generator) -> Truth:
         i, n = rng.integers(len(self.mu)), len(plan.trials.subjects)
-        bounds = BoundsCheck(plan.design._binder.all_bounds(plan.data), 1)
+        bounds = BoundsCheck(plan.design.all_bounds(plan.data), 1)
         alpha = draw_inside(self.mu[i], self.root[i], n, bounds, rng)
         return Truth(self.mu[i], self.root[i].T @ self.root[i], alpha)
 
@@ -77,7 +77,7 @@ def _stated(plan: Plan, mean: Any, sd: Any, corr: Any) -> FromPopulations:
     by_name = isinstance(sd, Mapping | pd.Series) or np.ndim(sd) == 0
     by_name &= isinstance(corr, pd.DataFrame) or np.ndim(corr) == 0
     root = spread(sd, corr, kept + plan.design.removed_pars * by_name)[: len(kept), : len(kept)]
-    return FromPopulations(read_values(mean, plan.design._binder.mapping).array, root[None])
+    return FromPopulations(plan.design.read_values(mean).array, root[None])
 
 
 def _fitted(names: list[str], fit: FitRecord) -> FromPopulations:

@@ -65,3 +65,13 @@ def test_update_takes_arguments_and_checks_them(lba):
         design.update(constants={"q": 0})
     with pytest.raises(emc.DesignError, match="'vv' is not a parameter"):
         design.update("vv ~ 1")
+
+
+@pytest.mark.parametrize(
+    ("formula", "key"),
+    [("B ~ 1", "t0"), ("B ~ E", "B"), ("B ~ E", "B*"), ("B ~ 0 + E", "B_Ea"), ("B ~ 0 + E", "B_*")],
+)
+def test_a_needed_parameter_is_not_left_at_exp_0(formula, key):
+    design = emc.Design(emc.LBA(), [formula], factors={"E": ["a", "b"]}, responses=["l", "r"])
+    with pytest.raises(emc.DesignError, match=r"left at exp\(0\) = 1"):
+        design.without(key)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from scipy.special import expit, ndtr
 
 from emcpy.graph.nodes import Graph, logistic, pnorm, where
@@ -36,3 +37,13 @@ def test_equal_cells_share_a_node_and_constants_fold():
     assert cells.ids[1] == cells.ids[4]
     assert len(set(cells.ids)) == 4
     assert np.exp(b * X).constant[0] == 1
+
+
+def test_a_long_recursion_seldom_moves_the_graph():
+    graph, buffers = Graph(1), []
+    x = graph.parameters
+    for _ in range(300):
+        x = x * graph.parameters
+        buffers.append(graph.left.base)
+    assert len({id(buffer) for buffer in buffers}) < 10
+    assert Program(x)([[1.01]]) == pytest.approx(1.01**301)

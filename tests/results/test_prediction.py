@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import emcpy as emc
-from emcpy.design.simulation import Simulator
+from emcpy.design.simulation import Simulated, Simulator
 from tests.plots.known_fits import MEAN, known_fit, lnr_design, true_values
 
 
@@ -83,9 +83,10 @@ def test_observed_accuracy_is_not_copied_into_predictions(fit):
 def test_a_simulated_omission_is_a_row_with_no_response(fit, monkeypatch):
     def omit_first(self, values, rng):
         n = len(self.trials.subject)
-        return np.r_[np.nan, np.ones(n - 1)], np.r_[-1, np.zeros(n - 1, int)]
+        rt, response = np.r_[np.nan, np.ones(n - 1)], np.r_[-1, np.zeros(n - 1, int)]
+        return [Simulated(rt, response, {})] * len(values)
 
-    monkeypatch.setattr(Simulator, "draw", omit_first)
+    monkeypatch.setattr(Simulator, "data_sets", omit_first)
     predicted = fit.predict(2)
     assert np.flatnonzero(predicted.R.isna()).tolist() == [0, len(fit.data)]
     assert predicted.rt.isna().equals(predicted.R.isna())
@@ -160,3 +161,21 @@ def test_covariates_that_break_a_bound_are_refused():
 def test_mistakes_are_explained(fit, call, message):
     with pytest.raises(emc.EmcpyError, match=message):
         call(fit)
+
+
+def test_a_rightly_withheld_response_is_correct():
+    design = emc.Design(
+        emc.LNR(),
+        ["m ~ lM"],
+        factors={"S": ["go", "stop"]},
+        responses=["go", "stop"],
+        match="S == lR",
+        nogo="stop",
+    )
+    data = design.simulate({"m": 0, "m_lMTRUE": -1, "t0": -1.5}, 200, seed=1)
+    data["correct"] = data.R.isna() == (data.S == "stop")
+    predicted = emc.prior_predict(design, data, draws=3, seed=1)
+    assert (predicted.correct == (predicted.R.isna() == (predicted.S == "stop"))).all()
+    table = emc.plots.fit_statistics(design, by="S", data=data)
+    shares = table.query("outcome == 'Correct' and statistic == 'share'").observed
+    np.testing.assert_allclose(shares, data.groupby("S").correct.mean())

@@ -1,0 +1,77 @@
+"""Tables of what a design makes of its cells and trials."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from emcpy.arrays import Floats
+from emcpy.design.binding import Binder
+from emcpy.design.checks import read_subjects
+from emcpy.design.columns import Covariate, Kind, distinct, take
+from emcpy.errors import DataError, DesignError, suggestion
+from emcpy.expressions import label
+from emcpy.graph.tape import Program
+
+
+def trial_table(binder: Binder, data: pd.DataFrame, values: Floats) -> pd.DataFrame:
+    """Every parameter and quantity, for each trial and response that has its own."""
+    (mapped, cells, cell), subject = binder.map_trials(data), read_subjects(data)[1]
+    every = mapped.by_response or mapped.values
+    width = next(iter(every.values())).shape[1]
+    trial, response = np.nonzero(cells.racing[cell, :width] | (not binder.model.is_race))
+    columns: dict[str, Any] = {"subjects": data["subjects"].array.take(trial)}
+    if width > 1:
+        columns["lR"] = binder.layout.responses.column(response)
+    for name, nodes in mapped.without_gaps(every).items():
+        columns[name] = Program(nodes[cell[trial], response], subject[trial], len(values))(values)
+    return pd.DataFrame(columns, data.index[trial])
+
+
+def trial_column(binder: Binder, data: pd.DataFrame, name: str) -> tuple[pd.Series, Kind | None]:
+    """A column or function that is known before each trial, and its kind if the design has one."""
+    layout = binder.layout
+    derived = [other for other in layout.derived if "lR" not in layout.sources([other])]
+    if name in ("R", "rt", *(column for column, _ in binder.mapping.theory.feedback)):
+        raise DataError(
+            f"{name!r} is what the model predicts, so it cannot define a condition. "
+            'To show each response apart, use split="response".'
+        )
+    if name in derived:
+        cells, cell = layout.cells(data, [name])
+        values = pd.Series(cells.table[name][cell * len(layout.responses.levels)])
+    elif name in data:
+        values = data[name]
+    else:
+        hint = suggestion(name, [*data.columns, *derived])
+        raise DataError(f"The trials have no column {name!r}. {hint}")
+    return values, {**layout.declared, **layout.kinds}.get(name)
+
+
+def design_matrix(binder: Binder, parameter: str | None) -> pd.DataFrame:
+    """A formula's matrix over the cells that race, with a continuous covariate at two values."""
+    mapping = binder.mapping
+    if parameter not in mapping.matrices:
+        hint = suggestion(parameter or "", mapping.matrices)
+        raise DesignError(f"Name a parameter that has a formula, not {parameter!r}. {hint}")
+    matrix = mapping.matrices[parameter]
+    at = {
+        name: np.round(kind.typical) + np.arange(2)
+        for name, kind in binder.layout.columns.items()
+        if isinstance(kind, Covariate) and not kind.values
+    }
+    cells = binder.layout.grid(binder.columns, at).racing_rows()
+    inputs = {name: cells[name] for name in matrix.inputs}
+    example = distinct(inputs.values(), len(cells["lR"]))[1]
+    rows = take(inputs, example)
+    constants = mapping.theory.constants
+    names = [
+        f"{name} = {constants[name]:g}"
+        if name in constants
+        else name + " (left out)" * (name not in mapping.sampled)
+        for name in matrix.names
+    ]
+    labels = [", ".join(label(x[i]) for x in rows.values()) for i in range(len(example))]
+    index = pd.Index([text or "Every cell" for text in labels], name=", ".join(rows))
+    table = pd.DataFrame(dict(zip(names, matrix.columns(rows, len(example)), strict=True)), index)
+    return table[np.isfinite(table).all(axis=1)]
