@@ -29,12 +29,20 @@ _TOO_FEW = "There are too few draws for a Bayes factor. Get more with fit.extend
 
 
 def from_mixtures(mixtures: Mixtures, x: float, side: int, draws: Floats) -> LogEstimate:
-    """The first reliable average, or else a bound from as near `x` as the last one can reach."""
+    """The first reliable estimate, or else a bound from as near `x` as the last average reaches."""
     for i, (method, make) in enumerate(mixtures):
         mixture = make()
         estimate = log_average(mixture.log_terms(x, side), method)
         if _meets(estimate, mixture, _FAIR if i == len(mixtures) - 1 else _GOOD):
             return estimate
+    # A group SD near zero makes the terms wild even in mid-posterior, where the draws suffice.
+    direct = (
+        share_from_draws(side * (draws - x) > 0, draws.size)
+        if side
+        else density_from_draws(draws, x)
+    )
+    if not direct.is_bound and direct.mc_error <= _FAIR.mc_error:
+        return direct
     centre, sd = float(np.median(draws)), draws.std()
     farthest = float(np.clip((x - centre) / sd, -20, 20))
     for z in np.linspace(farthest, 0, int(4 * abs(farthest)) + 2):

@@ -6,7 +6,8 @@ from scipy import integrate, signal, stats
 
 import emcpy as emc
 from emcpy.results.averages import pareto_k, standard_error
-from emcpy.results.conditional import given_covariance, given_subjects
+from emcpy.results.conditional import NormalMixtures, given_covariance, given_subjects
+from emcpy.results.ordinates import from_mixtures
 from tests.population.test_truncated import FREE_T0, t0_weights
 from tests.reference import reference_design
 from tests.results.conjugate import as_fit, exact_posterior, gibbs_fit, normal_fit, problem
@@ -143,6 +144,16 @@ def test_impossible_nulls_are_errors(effect, null, message):
     fit = normal_fit([0, 0, -1], 0.1, formulas=FREE_T0, pre_transform={"m_Eb": "exp"})
     with pytest.raises(emc.EmcpyError, match=message):
         fit.hypothesis(effect, null)
+
+
+def test_a_group_sd_near_zero_does_not_turn_a_central_null_into_a_bound():
+    rng = np.random.default_rng(0)
+    sd = 0.5 * np.exp(-rng.uniform(3, 9, (4, 1000, 1)))
+    mean = rng.normal(size=sd.shape) * np.sqrt(1 - sd**2)
+    mixtures = [("average", lambda: NormalMixtures(np.zeros_like(sd), mean, sd))]
+    estimate = from_mixtures(mixtures, 0.3, 0, rng.normal(mean, sd)[..., 0])
+    assert not estimate.is_bound
+    assert abs(estimate.value - stats.norm.logpdf(0.3)) < 3 * estimate.mc_error < 0.3
 
 
 def test_errors_allow_for_autocorrelation():
