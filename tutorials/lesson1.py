@@ -26,6 +26,9 @@ import emcpy as emc
 
 parser = argparse.ArgumentParser(description="Specify PMDC, simulate it, and recover it.")
 parser.add_argument("--people", type=int, default=12, help="the paper has 35 (default: 12)")
+parser.add_argument(
+    "--narrow", action="store_true", help="a narrow start range, which is slow to fit"
+)
 parser.add_argument("--cores", type=int, help="default: all")
 parser.add_argument("--short", action="store_true", help="too few draws to trust, as a quick check")
 args = parser.parse_args([] if "ipykernel" in sys.modules else None)
@@ -114,6 +117,9 @@ means = {
     "t0": -1.9,
     "sv_lMTRUE": -0.3,
 }
+if not args.narrow:
+    # Data barely tell a narrow start range from a higher threshold, so its chains run far longer.
+    means |= {"A": 0.0, "B": -0.2}
 counts = pd.DataFrame(
     [("C", "n", 660), ("C", "w", 660), ("PM", "n", 660), ("PM", "w", 576), ("PM", "p", 84)],
     columns=["cond", "S", "n_trials"],
