@@ -96,7 +96,7 @@ def fit_cases(data, bounds, paper):
 # The first run downloads the data. If it cannot, the tutorial simulates case i instead.
 #
 # `paper` is the mean AIC over the authors' restarts. They used a coarse grid and a random search,
-# so expect their order but not their digits: i and ii lead, iii follows, and iv loses by over 1,000.
+# so expect their order, not their digits: i and ii lead, iii follows, and iv loses by over 1,000.
 
 # %%
 try:
@@ -122,10 +122,10 @@ many = data[["subjects", "coh"]].loc[data.index.repeat(20)].reset_index(drop=Tru
 sets = {"data": data}
 sets |= {x: fits[x].design.simulate(fits[x].values, data=many, seed=1) for x in ("i", "iv")}
 means = pd.concat(sets, names=["source"]).groupby(["coh", "source", "R"]).rt.mean().unstack([1, 2])
-axes = means["data"].plot(style="o", ylabel="Mean RT (s)", xlabel="Coherence", color=["C3", "C0"])
+axes = means["data"].plot(style="o", ylabel="Mean RT (s)", color=["C3", "C0"])
 for case, line in (("i", "-"), ("iv", ":")):
     means[case].add_suffix(f", case {case}").plot(ax=axes, style=line, color=["C3", "C0"])
-axes.set_title(source)
+axes.set(title=source, xlabel="Coherence")
 axes.figure.savefig(OUTPUT / "mean_rt.png", dpi=150)
 print(f"The plot is in {OUTPUT / 'mean_rt.png'}")
 

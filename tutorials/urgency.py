@@ -1,12 +1,12 @@
 # %% [markdown]
-# # Urgency and leak, told apart by evidence that changes
+# # Urgency and leak, with evidence that changes
 #
 # This follows Trueblood et al. (2021, doi:10.1037/rev0000255). In their generalised urgency gating
 # model, evidence leaks away at the rate `L`, and is multiplied by an urgency that grows at the rate
 # `k`. With `k = 0` it is a leaky diffusion model, and as `k` grows it becomes pure urgency gating.
 #
 # **Everything here is simulated.** The paper names no archive of its data, so none of its estimates
-# is reproduced on real trials. The simulations repeat three of its arguments.
+# is reproduced on real trials. The simulations test three of its arguments.
 #
 # Run this file with `python tutorials/urgency.py`, or cell by cell as a notebook. It takes several
 # minutes.
@@ -14,7 +14,6 @@
 # %%
 import argparse
 import sys
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -33,17 +32,24 @@ OUTPUT.mkdir(parents=True, exist_ok=True)
 rng = np.random.default_rng(1)
 
 # %% [markdown]
-# ## 1. Urgency and leak can be measured only if the evidence changes
+# ## 1. Can urgency and leak be recovered?
 #
 # Each simulated person has their own `k` and `L`, and does 1,000 trials. In one experiment the
 # evidence is fixed. In the other, it reverses after 0.2 s on half of the trials. The equations pass
 # the columns `change_at` and `sign` to the model.
 #
 # The table correlates true and estimated values on the log scale. Each person is fitted alone,
-# under a wide prior that only keeps undetermined estimates finite.
+# under a wide prior that keeps undetermined estimates finite.
+#
+# The paper recovered neither from fixed evidence. **That is only partly reproduced here.** Changing
+# evidence makes both estimates better, but `k` is recovered well either way (r is about 0.97), and
+# `L` only moderately (about 0.6 and 0.7). The ranges below are this tutorial's own, and it has the
+# exact likelihood where the paper simulated one.
+#
+# A switch makes the likelihood slightly jagged in `t0`, so expect warnings about the search.
 
 # %%
-n_people, people = 4 if args.short else 60, []
+n_people, people = 4 if args.short else 24, []
 while len(people) < n_people:
     k, leak = np.exp(rng.uniform(np.log([0.1, 1]), np.log(10)))
     person = {"v": rng.uniform(0.2, 2), "a": rng.uniform(0.5, 4), "L": leak, "k": k, "t0": 0.3}
@@ -68,8 +74,7 @@ for name, signs in {"fixed": [1.0, 1.0], "changing": [1.0, -1.0]}.items():
         responses=["other", "first"],
     )
     data = design.simulate(truth, data=trials, seed=2)
-    with warnings.catch_warnings(action="ignore", category=emc.EmcpyWarning):
-        found = emc.optimize(design, data, prior=wide, restarts=2, seed=1).values.loc[truth.index]
+    found = emc.optimize(design, data, prior=wide, restarts=2, seed=1).values.loc[truth.index]
     recovery[name] = {f"r({x})": found[x].corr(truth[x]) for x in ("k", "L")}
     recovery[name] |= {f"RMSE(log {x})": (found[x] - truth[x]).pow(2).mean() ** 0.5 for x in "kL"}
 print(pd.DataFrame(recovery).T.round(2))
@@ -130,7 +135,7 @@ fits["general"].plot_fit(x="first", by="change").savefig(OUTPUT / "fit.png", dpi
 # ## 3. No urgency is clearly the best
 #
 # How much would each pair of threshold and urgency earn? Drifts are uniform from 0 to 2, and on
-# half of the trials a new one takes over after 0.2 s. A correct response wins 1 and an error loses 1.
+# half of the trials a new one takes over at 0.2 s. A correct response wins 1 and an error loses 1.
 # The leak of 4 and the 2 s between trials are this tutorial's choices.
 #
 # The last axis of each parameter is the trial, and the axes before it make the landscape. It shows
