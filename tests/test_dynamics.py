@@ -84,6 +84,13 @@ def test_prior_predictions_close_the_loop_too():
     np.testing.assert_array_equal(predicted.reward, design.accuracy(predicted))
 
 
+def test_rivals_in_a_model_recovery_must_simulate_the_feedback():
+    design, data, _ = experiment(3, 30)
+    designs = {"learning": design, "plain": emc.Design(emc.RDM(), [], data)}
+    with pytest.raises(emc.EmcpyError, match="feedback that 'plain' does not simulate"):
+        emc.model_recovery(designs, data=data)
+
+
 def test_a_task_of_a_joint_model_may_learn():
     design, data, _ = experiment(3, 30)
     plain = emc.Design(emc.LNR(), ["m ~ lM"], data, match="S == lR")

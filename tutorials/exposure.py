@@ -107,14 +107,14 @@ print(fit.summary().assign(true=pd.Series(means))[["true", "mean", "lower", "upp
 # %% [markdown]
 # ## Do excitation and inhibition grow?
 #
-# DIC compares the two theories as wholes, and lower is better. The table tests each gain. A count
-# can be named in an effect like any covariate, as in the last line.
+# DIC compares the two theories as wholes, and lower is better. The table estimates each gain. A
+# count can be named in an effect like any covariate, as in the last line.
 
 # %%
 comparison = emc.compare(fits)
 print(comparison[["DIC", "dDIC"]].round(1), end="\n\n")
 table = fit.table({"Excitation": "excitation_gain", "Inhibition": "inhibition_gain"})
-print(table[["mean", "lower", "upper", "bf10_is", "bf10"]].to_string(float_format="{:.3g}".format))
+print(table[["mean", "lower", "upper"]].round(2), end="\n\n")
 print(fit.credible("excitation(exposures=1) - excitation(exposures=0)"))
 
 # %%

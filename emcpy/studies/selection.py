@@ -133,8 +133,7 @@ def model_recovery(
         own = {what: _own(what, value, name, names) for what, value in given.items()}
         options = fitting | {"prior": own.pop("prior")}
         experiments.append(Experiment.checked(designs[name], trials, None, None, options, **own))
-    for design in designs.values() if loo else ():
-        check_loo(design)
+    _check_learners(designs, loo)
     extras = {"loo": bool(loo), "marginal_likelihood": bool(marginal_likelihood)}
     how = (replicates, seed, executor, checkpoint, progress)
     # Threads restore the filters in any order, so only an outer block can leave them as they were.
@@ -143,6 +142,19 @@ def model_recovery(
     if doubtful := int(done.column("doubtful_loo").sum()):
         warn(f"LOO is unreliable for some trials in {doubtful:,} of the simulated data sets.")
     return ModelRecovery(done, _scores(done, names), names, experiments[0].describe())
+
+
+def _check_learners(designs: Mapping[str, Design], loo: bool) -> None:
+    """A design that learns is fitted to the others' simulations, which must have its feedback."""
+    for name, learner in [(name, design) for name, design in designs.items() if design.learns]:
+        if loo:
+            check_loo(learner)
+        for other, design in designs.items():
+            if not learner.feedback.keys() <= design.feedback.keys():
+                raise EmcpyError(
+                    f"{name!r} learns from feedback that {other!r} does not simulate. Give "
+                    f"{other!r} the same, with update(feedback={learner.feedback})."
+                )
 
 
 def _own(what: str, value: Any, name: str, names: list[str]) -> Any:
