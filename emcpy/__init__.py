@@ -22,6 +22,7 @@ _HOMES = {
     "JointDesign": "design.joint",
     "Contaminant": "design.recording",
     "Prior": "population.prior",
+    "Population": "population.specification",
     "Fit": "fitted",
     "JointFit": "fitted",
     "Credible": "results.credible",

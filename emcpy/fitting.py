@@ -15,6 +15,7 @@ import pandas as pd
 from emcpy.errors import ConvergenceWarning, EmcpyError, listing, warn
 from emcpy.fitted import Fit
 from emcpy.population.prior import Prior
+from emcpy.population.specification import Population
 from emcpy.results.record import FitRecord
 from emcpy.sampling.convergence import describe_failure
 from emcpy.sampling.executors import Remote
@@ -45,7 +46,7 @@ def fit(
     *,
     prior: Prior | None = None,
     seed: int | None = None,
-    population: str = "full",
+    population: str | Population = "full",
     chains: int = 4,
     cores: int | None = None,
     draws: int | None = None,
@@ -62,8 +63,8 @@ def fit(
             a non-hierarchical fit. A joint model takes a dict of such tables, by task.
         prior: Priors on the group means and covariance.
         seed: The same seed gives the same draws, on any number of cores. `fit.seed` records it.
-        population: "full" for correlated parameters, "diagonal" for independent ones, or "single"
-            for no pooling.
+        population: "full" for correlated parameters, "diagonal" for independent ones, "single" for
+            no pooling, or an `emc.Population`.
         chains: The number of chains.
         cores: The number of threads. The default is all cores.
         draws: Draws per chain. By default, chains run until they have converged: R-hat at most 1.01
@@ -104,7 +105,7 @@ def fit_many(
     data: Data,
     *,
     prior: Prior | None = None,
-    population: str = "full",
+    population: str | Population = "full",
     executor: Any = None,
     **options: Any,
 ) -> dict[str, Fit]:

@@ -14,6 +14,7 @@ from emcpy.likelihood.evaluate import LOG_FLOOR
 from emcpy.likelihood.likelihood import Likelihood
 from emcpy.likelihood.trials import Trials
 from emcpy.population.prior import Prior, ResolvedPrior
+from emcpy.population.specification import Structure
 from emcpy.results.optimum import Optimum
 from emcpy.sampling.climbing import Climber
 from emcpy.sampling.mode_search import find_modes
@@ -93,7 +94,7 @@ def _pose(
     trials = replace(trials, subjects=("pooled",), subject=0 * trials.subject, bounds=bounds)
     design.check_identified(trials)
     resolved = (prior or Prior()).resolve(design.sampled_pars, design.removed_pars)
-    return Problem(design, data.copy(), resolved, "single"), trials
+    return Problem(design, data.copy(), resolved, Structure("single")), trials
 
 
 def _climb(

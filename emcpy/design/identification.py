@@ -1,6 +1,6 @@
 """Finds parameters that no amount of such data could estimate, before any time goes on sampling."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from emcpy.arrays import Bools, Floats
 from emcpy.design.binding import BoundTrials
 from emcpy.design.columns import distinct
 from emcpy.design.mapping import Mapping, reached
+from emcpy.design.matrices import Matrix
 from emcpy.errors import DesignError, listing
 from emcpy.graph.nodes import Nodes
 from emcpy.graph.tape import Program
@@ -107,8 +108,25 @@ def _check_within_subjects(mapping: Mapping, trials: BoundTrials) -> None:
                 raise DesignError(
                     f"In {matrix.formula.text!r}: {name!r} varies only between subjects. These "
                     "formulas give each subject a coefficient of their own, which needs variation "
-                    "within subjects. Take it out, and compare the subjects at the group level."
+                    "within subjects. Take it out, and give emc.fit "
+                    f"population=emc.Population(formulas={_group_formulas(matrix, name)})."
                 )
+
+
+def _group_formulas(matrix: Matrix, column: str) -> list[str]:
+    """The same effects of a between-subject column, as formulas for the remaining parameters."""
+    formula, variables = matrix.formula, matrix.variables
+    between = [name for name, variable in variables.items() if column in variable.inputs]
+    inner = [tuple(x for x in term if x not in between) for term in formula.terms]
+    terms = tuple(sorted(dict.fromkeys(filter(None, inner)), key=len))
+    moved = {rest for rest, term in zip(inner, formula.terms, strict=True) if rest != term}
+    remaining = replace(formula, intercept=formula.intercept or () in moved, terms=terms)
+    targets = [formula.target] * (() in moved)
+    for i in [i for i, term in enumerate(terms) if term in moved]:
+        before, after = (Matrix(replace(remaining, terms=terms[:n]), variables) for n in (i, i + 1))
+        targets += after.names[len(before.names) :]
+    right = " + ".join(f"`{x}`" if x == column and not x.isidentifier() else x for x in between)
+    return [f"{x if x.isidentifier() else f'`{x}`'} ~ {right}" for x in targets]
 
 
 def _least_redundancy(mapping: Mapping, trials: BoundTrials, rows: Nodes) -> _Redundancy:

@@ -78,6 +78,10 @@ class JointDesign:
         return [f"{task}_{label(x)}" for task, own in self.tasks.items() for x in own.responses]
 
     @property
+    def factors(self) -> list[str]:
+        return list(dict.fromkeys(x for design in self.tasks.values() for x in design.factors))
+
+    @property
     def covariates(self) -> list[str]:
         return list(dict.fromkeys(x for design in self.tasks.values() for x in design.covariates))
 

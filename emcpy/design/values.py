@@ -118,10 +118,11 @@ def _correlations(corr: Any, names: list[str]) -> Floats:
 def draw_inside(
     mean: Floats, root: Floats, n: int, bounds: BoundsCheck, rng: np.random.Generator
 ) -> Floats:
-    """Normal rows, each redrawn until it is inside the bounds."""
-    drawn, waiting = np.empty((n, len(mean))), np.arange(n)
+    """Normal rows about one mean, or one each, redrawn until they are inside the bounds."""
+    drawn, waiting = np.empty((n, len(root))), np.arange(n)
+    mean = np.broadcast_to(mean, drawn.shape)
     for _ in range(_MAX_REDRAWS):
-        drawn[waiting] = mean + rng.standard_normal((len(waiting), len(mean))) @ root
+        drawn[waiting] = mean[waiting] + rng.standard_normal((len(waiting), len(root))) @ root
         waiting = waiting[~bounds.inside(drawn[waiting, None])[:, 0]]
         if not len(waiting):
             return drawn

@@ -48,7 +48,9 @@ def plot_effects(
         by: Factors whose levels get a row each, or "subjects", as for `fit.credible`.
         **options: `subject`, `population` and `other`, as for `fit.credible`.
     """
-    named = _named(effects, require_fit(fit).parameters)
+    is_own = options.get("population") or options.get("subject") is not None or by == "subjects"
+    require_fit(fit)
+    named = _named(effects, fit.parameters if is_own else fit.coefficients)
     results = {name: credible(fit, x, prob=prob, by=by, **options) for name, x in named.items()}
     meaning = f"Posterior mean and {100 * prob:g}% interval"
     if by is None:

@@ -22,17 +22,25 @@ type Names = str | Sequence[str] | None
 _MOST_WITH_NUMBERS = 14
 
 
-def plot_correlations(fit: FitRecord, parameters: Names = None, *, prob: float = 0.95) -> Figure:
+def plot_correlations(
+    fit: FitRecord, parameters: Names = None, *, prob: float = 0.95, group: object = None
+) -> Figure:
     """Plot the posterior mean correlations between parameters, over subjects.
 
     Args:
         fit: A hierarchical fit.
         parameters: Names or globs. The default is all.
         prob: A correlation is starred if its interval of this mass excludes 0.
+        group: For a population with `sd_by`, the group whose correlations to plot.
     """
     names = chosen(parameters, require_fit(fit).parameters)
-    if (corr := fit.draws.corr) is None or fit.problem.structure == "diagonal":
+    corr, population = fit.draws.corr, fit.problem.population
+    if corr is None or population is None or fit.problem.structure.covariance == "diagonal":
         raise EmcpyError('Correlations need a fit of several subjects, with population="full".')
+    corr = population.of_group(corr, group)
+    names = [name for name in names if not population.shared[fit.parameters.index(name)]] or names[
+        :1
+    ]
     if len(names) < 2:
         raise EmcpyError(f"A correlation needs two parameters, and there is only {names[0]!r}.")
     index = [fit.parameters.index(name) for name in names]
@@ -64,6 +72,12 @@ def plot_recovery(
     known = require_fit(fit).parameters
     if not isinstance(true, Mapping | pd.Series | pd.DataFrame):
         raise EmcpyError("`true` must be a DataFrame with a row per subject, or a dict by name.")
+    if fit.coefficients != known and not isinstance(true, pd.DataFrame):
+        names = chosen(parameters, chosen(list(true.keys()), fit.coefficients))
+        estimate = _posterior(
+            fit, fit.draws.mu[..., list(map(fit.coefficients.index, names))], prob
+        )
+        return _group_recovery(names, pd.Series(true)[names].to_numpy(float), estimate, prob)
     given = true.columns if isinstance(true, pd.DataFrame) else list(true.keys())
     absent = dict.fromkeys([name for name in known if name not in given], 0.0)
     names = chosen(parameters, [name for name in known if name not in absent])

@@ -65,7 +65,8 @@ def plot_prior(
     if (n_rows := sum(map(len, rows.values()))) > _MAX_ROWS:
         raise EmcpyError(f"This plot would have {n_rows:,} rows. Choose fewer `parameters`.")
     if level == "group" and problem.population is not None:
-        values = truncated_prior(problem).draw_means(draws, seed)[:, None]
+        means = problem.predictors.grid()[1].means(truncated_prior(problem).draw_means(draws, seed))
+        values = means.mean(axis=1, keepdims=True)
     else:
         values = truncated_prior(problem).draw(draws, seed, subjects=[0]).alpha
     labels = {name: [", ".join(map(label, x)) for x in rows[name].to_numpy()] for name in names}

@@ -1,26 +1,26 @@
-"""A normal population with the Huang–Wand prior, whose updates are all conjugate.
+"""A normal population, whose updates are all conjugate.
 
-alpha[s] ~ Normal(mu, inv(precision))
+alpha[s] ~ Normal(people.means(mu)[s], covariance of the group that s is in)
 mu ~ Normal(prior.mean, prior.cov)
-precision ~ Wishart(df + P - 1, diag(auxiliary) / (2 df))
-auxiliary[j] ~ InverseGamma(1/2, 1 / group_sd_scale[j]**2)
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from emcpy.arrays import Bools, Floats, Ints
+from emcpy.errors import EmcpyError, listing
+from emcpy.expressions import label
 from emcpy.numerics.jit import compiled
 from emcpy.numerics.linalg import add_multiple, dot, factorise, solve_lower, solve_upper
+from emcpy.population.people import People
 from emcpy.population.prior import ResolvedPrior
-
-# The precision and its auxiliaries hold each other back, and repeating their draws costs little.
-_REPEATS = 3
+from emcpy.population.spread import Spread, SpreadValues
 
 
 class GroupValues(NamedTuple):
-    """One draw of the population's parameters."""
+    """One draw of the population. With several groups, the last two start with an axis for them."""
 
     mu: Floats
     precision: Floats
@@ -28,108 +28,149 @@ class GroupValues(NamedTuple):
 
 
 class NormalPopulation:
-    """Parameters with the same `block` number are correlated, and the others independent."""
+    """Gives each subject a mean and a precision.
 
-    def __init__(self, prior: ResolvedPrior, block: Ints, n_subjects: int) -> None:
-        self.prior = prior
-        self.mu_precision = np.linalg.inv(prior.cov)
-        self.same_block = block[:, None] == block
-        self._shapes = np.tile(self._gamma_shapes(n_subjects), (_REPEATS, 1, 1))
+    Attributes:
+        groups: The labels of the groups that have their own covariance. Empty if all have one.
+        members: The subjects who have each covariance.
+        shared: Which parameters are the same for all subjects, given their predictors.
+        held: Which coefficients belong to those. Given the subjects, they cannot move.
+    """
 
-    def _gamma_shapes(self, n_subjects: int) -> Floats:
-        """Half the degrees of freedom of the Bartlett diagonal, and the auxiliaries' shapes."""
-        size, earlier = self.same_block.sum(axis=1), np.tril(self.same_block, -1).sum(axis=1)
-        wishart_df = self.prior.df + size - 1 + n_subjects
-        return np.array([wishart_df - earlier, self.prior.df + size]) / 2
+    def __init__(
+        self, prior: ResolvedPrior, spread: Spread, people: People, groups: Sequence[str] = ()
+    ) -> None:
+        self.prior, self.spread, self.people, self.groups = prior, spread, people, list(groups)
+        self.same_block, self.shared = spread.same_block, spread.shared
+        self.held = self.shared[people.owner]
+        self.members = [np.flatnonzero(people.group == g) for g in range(max(len(groups), 1))]
+        self.mu_precision = precision = np.linalg.inv(prior.cov)
+        # The prior of the free coefficients given the held ones, whose own rows keep them still.
+        free, still, x = ~self.held, np.diag(self.held * 1.0), people.values * ~self.held
+        self._regression = _Regression(
+            np.ascontiguousarray(x),
+            people.owner,
+            people.group,
+            np.array([x[rows].T @ x[rows] for rows in self.members]),
+            precision * np.outer(free, free) + still,
+            free * (precision @ prior.mean),
+            still - precision * np.outer(free, self.held),
+        )
+
+    @property
+    def is_exchangeable(self) -> bool:
+        """Whether all subjects have one mean, and one covariance with the Huang–Wand prior."""
+        is_wishart = not (self.spread.n_factors or self.shared.any())
+        return is_wishart and self.people.are_alike and not self.groups
+
+    def start(self, centre: Floats, sd: Floats) -> GroupValues:
+        """Everyone near `centre`, and independent parameters with these SDs."""
+        return self.joined(centre @ self.people.level, [self.spread.start(sd)] * len(self.members))
+
+    def split(self, values: GroupValues) -> list[SpreadValues]:
+        """Each group's part of a draw."""
+        if self.groups:
+            return list(map(SpreadValues, values.precision, values.auxiliary))
+        return [SpreadValues(values.precision, values.auxiliary)]
+
+    def joined(self, mu: Floats, parts: Sequence[SpreadValues]) -> GroupValues:
+        if self.groups:
+            return GroupValues(mu, *map(np.array, zip(*parts, strict=True)))
+        return GroupValues(mu, *parts[0])
+
+    def by_group(self, matrices: Floats) -> Floats:
+        """Covariances or precisions with an axis for the groups, even if there is only one."""
+        return matrices if self.groups else matrices[..., None, :, :]
+
+    def of_group(self, matrices: Floats, group: object) -> Floats:
+        """One group's covariances or correlations. With no groups, `group` is None."""
+        if group is None and not self.groups:
+            return matrices
+        if not self.groups:
+            raise EmcpyError("`group` needs a fit whose population has `sd_by`.")
+        if group is None or label(group) not in self.groups:
+            raise EmcpyError(f"Say which `group`, from {listing(self.groups)}.")
+        return matrices[..., self.groups.index(label(group)), :, :]
+
+    def covariance(self, precision: Floats) -> Floats:
+        return np.linalg.inv(precision) * ~self.shared
+
+    def precision(self, covariance: Floats) -> Floats:
+        return np.linalg.inv(covariance + np.diag(self.shared))
+
+    def roots(self, covariance: Floats) -> Floats:
+        """[..., group, parameter, parameter], such that a covariance is root.T @ root."""
+        return (
+            np.linalg.cholesky(self.by_group(covariance) + np.diag(self.shared)).mT * ~self.shared
+        )
 
     def update(self, rng: np.random.Generator, values: GroupValues, alpha: Floats) -> GroupValues:
         """A Gibbs sweep, given the subjects. It starts with the precision, and ignores the old."""
-        n = len(values.mu)
-        new = GroupValues(values.mu.copy(), values.precision.copy(), values.auxiliary.copy())
-        _gibbs(
-            *new,
-            alpha,
-            self.prior.mean,
-            self.mu_precision,
-            self.prior.group_sd_scale,
-            self.prior.df,
-            self.same_block,
-            rng.standard_normal((_REPEATS, n + 1, n)),
-            rng.standard_gamma(self._shapes),
+        residuals = alpha - self.people.means(values.mu)
+        each = [residuals[rows] for rows in self.members] if self.groups else [residuals]
+        parts = zip(self.split(values), each, strict=True)
+        new = self.joined(
+            rng.standard_normal(len(values.mu)) * ~self.held,
+            [self.spread.update(rng, part, own) for part, own in parts],
         )
+        _draw_mu(self._regression, values.mu, alpha, self.by_group(new.precision), new.mu)
         return new
+
+    def mu_given(self, mu: Floats, alpha: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+        """Given each draw of the rest, `mu` has this mean, and the covariance root.T @ root."""
+        precision, means = self.by_group(self.precision(covariance)), np.zeros(mu.shape)
+        factors = np.empty((*mu.shape, mu.shape[-1]))
+        for i in np.ndindex(mu.shape[:-1]):
+            now, subjects, own = (np.array(x[i], order="C") for x in (mu, alpha, precision))
+            factors[i] = _draw_mu(self._regression, now, subjects, own, means[i])
+        return means, np.linalg.inv(factors).mT * ~self.held
 
     def accept_in_turn(
         self, values: GroupValues, alpha: Floats, subjects: Ints, proposals: Floats, surplus: Floats
     ) -> Bools:
-        """Metropolis decisions on new values for some subjects, with the precision integrated out.
+        """Metropolis decisions on new values for some subjects. `update` must come next.
 
-        A precision that was drawn without an outlier would never let one in. `surplus` is the rest
-        of each log ratio, less the log of a uniform number.
+        `surplus` is the rest of each log ratio, less the log of a uniform number.
         """
-        residuals, proposed = alpha - values.mu, proposals - values.mu
-        scale = residuals.T @ residuals + np.diag(2 * self.prior.df / values.auxiliary)
-        powers = self.prior.df + self.same_block.sum(axis=1) - 1 + len(alpha)
-
-        def log_density(scale: Floats) -> float:
-            return -powers @ np.log(np.linalg.cholesky(scale * self.same_block).diagonal())
-
-        accepted, current = np.zeros(len(subjects), bool), log_density(scale)
-        for i, (old, new) in enumerate(zip(residuals[subjects], proposed, strict=True)):
-            changed = scale + new[:, None] * new - old[:, None] * old
-            if (density := log_density(changed)) + surplus[i] > current:
-                accepted[i], scale, current = True, changed, density
+        means, accepted = self.people.means(values.mu), np.zeros(len(subjects), bool)
+        for g, (part, rows) in enumerate(zip(self.split(values), self.members, strict=True)):
+            own = self.people.group[subjects] == g
+            place, new = np.searchsorted(rows, subjects[own]), (proposals - means[subjects])[own]
+            residuals = (alpha - means)[rows]
+            accepted[own] = self.spread.accept_in_turn(part, residuals, place, new, surplus[own])
         return accepted
 
 
-@compiled
-def _gibbs(
-    mu: Floats,
-    precision: Floats,
-    auxiliary: Floats,
-    alpha: Floats,
-    mu_mean: Floats,
-    mu_precision: Floats,
-    scale: Floats,
-    df: float,
-    same_block: Floats,
-    normals: Floats,
-    gammas: Floats,
-) -> None:
-    n_subjects, n = alpha.shape
-    factor, average, scatter = np.zeros((n, n)), np.zeros(n), np.zeros((n, n))
-    for s in range(n_subjects):
-        add_multiple(average, 1.0 / n_subjects, alpha[s])
-    for s in range(n_subjects):
-        for i in range(n):
-            for j in range(i, n):
-                scatter[i, j] += (alpha[s, i] - average[i]) * (alpha[s, j] - average[j])
-    for repeat in range(len(normals)):
-        for i in range(n):
-            for j in range(i, n):
-                offset = n_subjects * (average[i] - mu[i]) * (average[j] - mu[j])
-                factor[i, j] = (scatter[i, j] + offset) * same_block[i, j]
-            factor[i, i] += 2.0 * df / auxiliary[i]
-        factorise(factor)
-        for i in range(n):
-            for j in range(n):
-                precision[i, j] = 0.0
-        # Bartlett's decomposition, one column at a time.
-        for k in range(n):
-            column = normals[repeat, k]
-            for i in range(n):
-                column[i] *= same_block[i, k] and i > k
-            column[k] = np.sqrt(2.0 * gammas[repeat, 0, k])
-            solve_upper(factor, column)
-            for i in range(n):
-                add_multiple(precision[i], column[i], column)
+class _Regression(NamedTuple):
+    x: Floats  # [subject, coefficient]
+    owner: Ints
+    group: Ints
+    gram: Floats  # [group, coefficient, coefficient]
+    prior_precision: Floats
+    prior_pull: Floats
+    pull_by_mu: Floats
 
-        for i in range(n):
-            auxiliary[i] = (df * precision[i, i] + 1.0 / scale[i] ** 2) / gammas[repeat, 1, i]
-            mu[i] = dot(mu_precision[i], mu_mean) + n_subjects * dot(precision[i], average)
-            for j in range(i, n):
-                factor[i, j] = mu_precision[i, j] + n_subjects * precision[i, j]
-        factorise(factor)
-        solve_lower(factor, mu)
-        add_multiple(mu, 1.0, normals[repeat, n])
-        solve_upper(factor, mu)
+
+@compiled
+def _draw_mu(
+    model: _Regression, mu: Floats, alpha: Floats, precision: Floats, new: Floats
+) -> Floats:
+    """Turn `new` from standard normals into a draw. Returns the factor of its precision."""
+    size, owner = len(mu), model.owner
+    factor, pull = np.zeros((size, size)), np.zeros(size)
+    sums = np.zeros((len(precision), size, alpha.shape[1]))
+    for s in range(len(alpha)):
+        for i in range(size):
+            add_multiple(sums[model.group[s], i], model.x[s, i], alpha[s])
+    for i in range(size):
+        pull[i] = model.prior_pull[i] + dot(model.pull_by_mu[i], mu)
+        add_multiple(factor[i, i:], 1.0, model.prior_precision[i, i:])
+        for g in range(len(precision)):
+            pull[i] += dot(precision[g, owner[i]], sums[g, i])
+            for j in range(i, size):
+                factor[i, j] += model.gram[g, i, j] * precision[g, owner[i], owner[j]]
+    factorise(factor)
+    solve_lower(factor, pull)
+    add_multiple(new, 1.0, pull)
+    solve_upper(factor, new)
+    return factor

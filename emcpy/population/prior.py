@@ -18,7 +18,7 @@ DEFAULT_GROUP_SD_SCALE = 0.3
 
 @dataclass(frozen=True)
 class ResolvedPrior:
-    """A prior as arrays over `names`."""
+    """A prior as arrays over the coefficients `names`. `group_sd_scale` is over parameters."""
 
     names: tuple[str, ...]
     mean: Floats
@@ -39,6 +39,9 @@ class Prior:
     keys are names or globs such as "v_*". A name beats a glob, and a later glob an earlier one.
     In a fit with no population, `mean` and `sd` apply to each subject's own parameters.
 
+    `mean`, `sd` and `cov` also cover a population's coefficients, such as `v_age`. A number or glob
+    in `mean` that fits any group mean leaves those centred on 0.
+
     Attributes:
         mean: Means of the normal prior on the group means. The default is 0.
         sd: Its standard deviations. The default is 1.
@@ -55,12 +58,23 @@ class Prior:
     group_sd_scale: ByName | None = None
     df: float = 2.0
 
-    def resolve(self, names: Sequence[str], removed: Sequence[str] = ()) -> ResolvedPrior:
-        """The prior over `names`. Keys that match only `removed` names are passed over."""
-        mean = _by_name("mean", self.mean, 0.0, names, removed)
+    def resolve(
+        self,
+        names: Sequence[str],
+        removed: Sequence[str] = (),
+        parameters: Sequence[str] | None = None,
+        slopes: Sequence[str] = (),
+    ) -> ResolvedPrior:
+        """The prior over `names`. Keys that match only `removed` names are passed over.
+
+        With between-subject formulas, `names` are coefficients of `parameters`, and some of them
+        are `slopes`.
+        """
+        mean = _by_name("mean", self.mean, 0.0, names, removed, spared=slopes)
         sd = _by_name("sd", self.sd, np.nan, names, removed, positive=True)
+        owners = parameters or names
         scale = _by_name(
-            "group_sd_scale", self.group_sd_scale, DEFAULT_GROUP_SD_SCALE, names, removed, True
+            "group_sd_scale", self.group_sd_scale, DEFAULT_GROUP_SD_SCALE, owners, removed, True
         )
         df = _number("df", self.df, positive=True)
         return ResolvedPrior(tuple(names), mean, self._covariance(sd, names, removed), scale, df)
@@ -106,6 +120,7 @@ def _by_name(
     names: Sequence[str],
     removed: Sequence[str],
     positive: bool = False,
+    spared: Sequence[str] = (),
 ) -> Floats:
     values = np.full(len(names), default)
     if given is None:
@@ -115,6 +130,7 @@ def _by_name(
         matches = matching(key, names)
         if not matches and not matching(key, removed):
             raise _unknown(what, key, names)
+        matches = [name for name in matches if name not in spared] or matches
         label = what if key == "*" else f"{what}[{key!r}]"
         values[[names.index(name) for name in matches]] = _number(label, items[key], positive)
     return values

@@ -6,7 +6,6 @@ for that, survivors are copied and shaken apart whenever they run low (multileve
 """
 
 from copy import copy
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -19,6 +18,7 @@ from emcpy.graph.nodes import Nodes
 from emcpy.graph.tape import Program
 from emcpy.likelihood.planning import bounds_by_subject
 from emcpy.likelihood.trials import Bounds
+from emcpy.population.normal import NormalPopulation
 
 _SHAKES = 30
 _MAX_ATTEMPTS = 2000
@@ -27,9 +27,9 @@ _MAX_ATTEMPTS = 2000
 class Innovations(NamedTuple):
     """The independent variables behind a batch of prior draws."""
 
-    group: Floats  # [draw, parameter], standard normal
-    mixing: Floats  # [draw, parameter, parameter], standard normal
-    gammas: Floats  # [draw, 2, parameter]
+    group: Floats  # [draw, coefficient], standard normal
+    mixing: Floats  # [draw, covariance, parameter, width], standard normal
+    gammas: Floats  # [draw, covariance, 2, parameter]
     subjects: Floats  # [draw, subject, parameter], standard normal
 
     def take(self, index: Ints | Bools | slice) -> Self:
@@ -40,36 +40,27 @@ class Innovations(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-@dataclass(frozen=True)
-class Spread:
-    """The Huang–Wand prior on a covariance, by Bartlett's decomposition.
+class Variation:
+    """A population's prior for some of its parameters, given its coefficients of those."""
 
-    Each row of the root depends only on earlier parameters' innovations, so the first few
-    parameters can be drawn alone, and the rest added afterwards.
-    """
+    def __init__(self, population: NormalPopulation, parameters: Ints) -> None:
+        self.spread, self.n_groups = population.spread.of(parameters), len(population.members)
+        self.people = population.people.of(np.sort(parameters))[0]
+        self._order = np.argsort(np.argsort(parameters))
 
-    scale: Floats
-    df: float
-    same_block: Bools
+    def fresh(self, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
+        """`mixing` and `gammas`."""
+        k, shapes = len(self.spread.scale), self.spread.gamma_shapes
+        mixing = rng.standard_normal((n, self.n_groups, k, self.spread.width))
+        return mixing, rng.standard_gamma(shapes, (n, self.n_groups, 2, k))
 
-    def first(self, k: int) -> Self:
-        return type(self)(self.scale[:k], self.df, self.same_block[:k, :k])
+    def roots(self, draws: Innovations) -> Floats:
+        return self.spread.root(draws.mixing, draws.gammas)
 
-    @property
-    def gamma_shapes(self) -> Floats:
-        earlier = np.tril(self.same_block, -1).sum(axis=1)
-        return np.array([(self.df + earlier) / 2, np.full(len(earlier), 0.5)])
-
-    def root(self, innovations: Innovations) -> Floats:
-        """The Cholesky factor of each draw's covariance."""
-        bartlett, auxiliary = np.moveaxis(np.sqrt(2 * innovations.gammas), 1, 0)
-        mixing = innovations.mixing * np.tril(self.same_block, -1)
-        inverse = np.zeros_like(mixing)
-        for i in range(len(self.scale)):
-            inverse[:, i, :i] = -(mixing[:, i, None, :i] @ inverse[:, :i, :i])[:, 0]
-            inverse[:, i, i] = 1.0
-            inverse[:, i] /= bartlett[:, i, None]
-        return (np.sqrt(self.df) * self.scale * auxiliary)[:, :, None] * inverse
+    def values(self, mu: Floats, roots: Floats, normals: Floats, subjects: Ints | slice) -> Floats:
+        """[draw, subject, parameter], from these subjects' standard normals."""
+        people = self.people[subjects]
+        return people.means(mu)[..., self._order] + people.times(normals, roots.mT)
 
 
 def bounded_parameters(bounds: Bounds) -> Ints:
@@ -80,19 +71,25 @@ def bounded_parameters(bounds: Bounds) -> Ints:
 class Gauntlet:
     """The bounds as a series of stages, over the parameters that they depend on.
 
-    The group's values of those are `mean + root @ normal`. Without a `spread`, they are the one
-    subject's values too.
+    The coefficients of those are `mean + root @ normal`. Without a `variation`, they are the one
+    subject's values.
     """
 
     def __init__(
-        self, bounds: Bounds, subjects: Ints, mean: Floats, root: Floats, spread: Spread | None
+        self,
+        bounds: Bounds,
+        subjects: Ints,
+        mean: Floats,
+        root: Floats,
+        variation: Variation | None,
     ) -> None:
-        self.mean, self.root, self.spread, self.n_subjects = mean, root, spread, len(subjects)
+        self.mean, self.root, self.variation = mean, root, variation
+        self.n_subjects = len(subjects)
         entry, subject = bounds_by_subject(bounds, subjects.max() + 1)
         chosen = np.isin(subject, subjects)
         self._entry, self._subject = entry[chosen], np.searchsorted(subjects, subject[chosen])
         self._bounds, self._nodes = bounds, _pruned(bounds.nodes)
-        self._shapes = spread.gamma_shapes if spread else np.zeros((2, 0))
+        self._shapes = variation.spread.gamma_shapes if variation else np.zeros((2, 0))
         self.n_values = len(self._entry)
         self._programs: dict[tuple[int, int], Program] = {}
 
@@ -126,13 +123,11 @@ class Gauntlet:
         return _with_subjects(rng, alive, self.n_subjects), share * len(alive.group) / n
 
     def _fresh(self, rng: np.random.Generator, n: int) -> Innovations:
-        k = self._shapes.shape[1]
-        return Innovations(
-            rng.standard_normal((n, self.root.shape[1])),
-            rng.standard_normal((n, k, k)),
-            rng.standard_gamma(self._shapes, (n, 2, k)),
-            np.zeros((n, 0, k)),
-        )
+        group = rng.standard_normal((n, self.root.shape[1]))
+        spread = np.zeros((n, 1, 0, 0)), np.zeros((n, 1, 2, 0))
+        if self.variation:
+            spread = self.variation.fresh(rng, n)
+        return Innovations(group, *spread, np.zeros((n, 0, self._shapes.shape[1])))
 
     def _passing(
         self, rng: np.random.Generator, draws: Innovations, start: int, stop: int
@@ -146,8 +141,9 @@ class Gauntlet:
         if (start, stop) not in self._programs:
             self._programs[start, stop] = Program(self._nodes[entry], subject - first, n_subjects)
         alpha = (self.mean + draws.group @ self.root.T)[:, None]
-        if self.spread:
-            alpha = alpha + draws.subjects[:, first:] @ self.spread.root(draws).mT
+        if self.variation:
+            roots, own = self.variation.roots(draws), slice(first, first + n_subjects)
+            alpha = self.variation.values(alpha[:, 0], roots, draws.subjects[:, own], own)
         values = self._programs[start, stop](alpha)
         return ((values > self._bounds.lower[entry]) & (values < self._bounds.upper[entry])).all(1)
 
@@ -162,11 +158,12 @@ class Gauntlet:
             chosen = rng.random(draws.group.shape) < rng.uniform(0.1, 1, (n, 1))
             fresh = np.where(chosen, size, 1e-9)
             own = fresh[:, None, : shapes.shape[1]]
-            kept = rng.beta(shapes * (1 - own), shapes * own)
+            renewed = np.broadcast_to(shapes * own[:, None], draws.gammas.shape)
+            kept = rng.beta(shapes - renewed, renewed)
             moved = Innovations(
                 _renewed(rng, draws.group, fresh),
-                _renewed(rng, draws.mixing, own.mT),
-                draws.gammas * kept + rng.standard_gamma(shapes * own),
+                _renewed(rng, draws.mixing, own.mT[:, None]),
+                draws.gammas * kept + rng.standard_gamma(renewed),
                 _renewed(rng, draws.subjects, own),
             )
             accepted = self._inside(moved, 0, stop)

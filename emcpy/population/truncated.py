@@ -9,7 +9,7 @@ from emcpy.arrays import Floats, Ints
 from emcpy.likelihood.trials import EVERY_SUBJECT, Bounds
 from emcpy.population.normal import NormalPopulation
 from emcpy.population.prior import ResolvedPrior
-from emcpy.population.survival import Gauntlet, Innovations, Spread, bounded_parameters
+from emcpy.population.survival import Gauntlet, Innovations, Variation, bounded_parameters
 
 type Seed = int | np.random.Generator | None
 
@@ -25,8 +25,8 @@ _MAX_NUMBERS = 1e8
 class PriorDraws(NamedTuple):
     """Draws on the sampled scale, named as a fit's are, but with no axis for chains."""
 
-    mu: Floats  # [draw, parameter]; without a population, the average over subjects
-    covariance: Floats | None  # [draw, parameter, parameter]; None without a population
+    mu: Floats  # [draw, coefficient]; without a population, the average over subjects
+    covariance: Floats | None  # [draw, ..., parameter, parameter]; None without a population
     alpha: Floats  # [draw, subject, parameter]
 
 
@@ -42,7 +42,7 @@ class TruncatedPrior:
     from multilevel splitting, and are slightly correlated.
 
     Attributes:
-        bounded: The positions of the sampled parameters that some bound depends on.
+        bounded: The positions of the coefficients that some bound depends on.
     """
 
     def __init__(
@@ -53,40 +53,41 @@ class TruncatedPrior:
         n_subjects: int,
     ) -> None:
         self.prior, self.n_subjects, self._bounds = prior, n_subjects, bounds
-        self.bounded = bounded_parameters(bounds)
+        self._population, self._tested = population, bounded_parameters(bounds)
+        owner = population.people.owner if population else np.arange(len(prior.names))
+        self.bounded = np.flatnonzero(np.isin(owner, self._tested))
         # Bounded parameters go first. Only they are tested, and the rest follow from them.
-        order = np.r_[self.bounded, np.setdiff1d(np.arange(len(prior.names)), self.bounded)]
+        order = _first(self.bounded, len(owner))
         self._order, self._unsort = order, np.argsort(order)
         self._mean = prior.mean[order]
         self._root = np.linalg.cholesky(prior.cov[np.ix_(order, order)])
-        self._spread: Spread | None = None
-        if population is not None:
-            same_block = population.same_block[np.ix_(order, order)]
-            self._spread = Spread(prior.group_sd_scale[order], prior.df, same_block)
 
     def draw(self, n: int, seed: Seed = None, subjects: Sequence[int] | None = None) -> PriorDraws:
         """`n` draws. `subjects` picks whose values to return; all are inside the bounds anyway."""
         rng = np.random.default_rng(seed)
         chosen = np.arange(self.n_subjects) if subjects is None else np.array(subjects, int)
-        if self._spread is None:
+        if self._population is None:
             alpha = self._unpooled(rng, n)
             return PriorDraws(alpha.mean(axis=1), None, alpha[:, chosen])
-        known, size = self._survivors(rng, self._gauntlets()[0][0], n, chosen), len(self._mean)
+        known = self._survivors(rng, self._gauntlets()[0][0], n, chosen)
+        order = _first(self._tested, len(self._population.shared))
+        variation, unsort = Variation(self._population, order), np.argsort(order)
         full = Innovations(
-            rng.standard_normal((n, size)),
-            rng.standard_normal((n, size, size)),
-            rng.standard_gamma(self._spread.gamma_shapes, (n, 2, size)),
-            rng.standard_normal((n, len(chosen), size)),
+            rng.standard_normal((n, len(self._mean))),
+            *variation.fresh(rng, n),
+            rng.standard_normal((n, len(chosen), len(order))),
         )
         for whole, part in zip(full, known, strict=True):
             whole[tuple(map(slice, part.shape))] = part
-        mu, root = self._means(rng, full.group), self._spread.root(full)[:, self._unsort]
-        return PriorDraws(mu, root @ root.mT, mu[:, None] + full.subjects @ root.mT)
+        mu, roots = self._means(rng, full.group), variation.roots(full)
+        alpha = variation.values(mu, roots, full.subjects, chosen)[..., unsort]
+        covariance = roots[:, :, unsort] @ roots[:, :, unsort].mT
+        return PriorDraws(mu, covariance if self._population.groups else covariance[:, 0], alpha)
 
     def draw_means(self, n: int, seed: Seed = None) -> Floats:
         """Draws of `mu` alone, which cost less."""
         rng = np.random.default_rng(seed)
-        if self._spread is None:
+        if self._population is None:
             step = int(_BATCH_NUMBERS / (self.n_subjects * len(self._mean))) + 1
             sizes = np.diff(np.r_[0:n:step, n])
             return np.concatenate([self._unpooled(rng, size).mean(axis=1) for size in sizes])
@@ -108,7 +109,7 @@ class TruncatedPrior:
         rng, gauntlets = np.random.default_rng(seed), self._gauntlets(given)
         total = variance = 0.0
         for gauntlet, subjects in gauntlets:
-            repeats = len(subjects) if self._spread is None else 1
+            repeats = len(subjects) if self._population is None else 1
             goal = mc_error / repeats / np.sqrt(len(gauntlets))
             mass = _estimate_mass(rng, gauntlet, goal, _MAX_NUMBERS / len(gauntlets))
             total += repeats * mass.value
@@ -129,8 +130,9 @@ class TruncatedPrior:
             slope = self._root[:k] @ along / (along @ along)
             mean = mean + slope * (given[1] - weights @ self._mean)
             root = self._root[:k] - np.outer(slope, along)
-        if self._spread is not None:
-            return [(Gauntlet(self._bounds, everyone, mean, root, self._spread.first(k)), everyone)]
+        if self._population is not None:
+            variation = Variation(self._population, self._tested)
+            return [(Gauntlet(self._bounds, everyone, mean, root, variation), everyone)]
         alike = (self._bounds.subject == EVERY_SUBJECT).all()
         groups = everyone[None] if alike else everyone[:, None]
         return [(Gauntlet(self._bounds, group[:1], mean, root, None), group) for group in groups]
@@ -157,6 +159,10 @@ class TruncatedPrior:
             normal = self._survivors(rng, gauntlet, n * len(subjects)).group
             alpha[:, subjects] = self._means(rng, normal).reshape(n, len(subjects), -1)
         return alpha
+
+
+def _first(chosen: Ints, n: int) -> Ints:
+    return np.r_[chosen, np.setdiff1d(np.arange(n), chosen)]
 
 
 def _batches(

@@ -11,6 +11,7 @@ from emcpy.design.columns import distinct
 from emcpy.errors import DesignError, suggestion
 from emcpy.expressions import label
 from emcpy.graph.tape import Program
+from emcpy.population.people import People
 from emcpy.sampling.problem import Problem
 
 type Selection = Mapping[str, Any]
@@ -18,6 +19,23 @@ type Selection = Mapping[str, Any]
 
 class NoSuchCell(DesignError):
     """Each level exists, but no accumulator has them all."""
+
+
+def split_selection(problem: Problem, selection: Selection) -> tuple[Selection, Selection]:
+    """The part that is about people, and the part that is about trials."""
+    people, design = problem.predictors.kinds, problem.design
+    only_people = set(people) - {*design.factors, *design.covariates}
+    between = {name: x for name, x in selection.items() if name in people}
+    return between, {name: x for name, x in selection.items() if name not in only_people}
+
+
+def chosen_people(problem: Problem, between: Selection) -> tuple[pd.DataFrame, People]:
+    """As `Predictors.grid`, if the data have any such people."""
+    frame, people = problem.predictors.grid(between)
+    if not len(people):
+        place = ", ".join(f"{key}={value!r}" for key, value in between.items())
+        raise NoSuchCell(f"No subject has {place}.")
+    return frame, people
 
 
 class CellValues:

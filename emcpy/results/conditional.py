@@ -1,7 +1,6 @@
 """The exact distribution of a linear contrast of group means, given each draw of the rest.
 
-This is specific to the normal population with the Huang–Wand prior. The bounds restrict only the
-subjects, so they do not change it.
+The bounds restrict only the subjects, so they do not change it.
 """
 
 from typing import NamedTuple
@@ -38,14 +37,13 @@ class NormalMixtures(NamedTuple):
 def given_covariance(population: NormalPopulation, draws: Draws, weights: Floats) -> NormalMixtures:
     """`weights @ mu` given the subjects and their covariance: one normal."""
     assert draws.covariance is not None
-    prior, n_subjects = population.prior, draws.alpha.shape[2]
-    means, variances = [], []
-    for covariance, alpha in zip(draws.covariance, draws.alpha, strict=True):
-        gain = np.linalg.solve(prior.cov + covariance / n_subjects, prior.cov @ weights)
-        means.append(weights @ prior.mean + np.vecdot(gain, alpha.mean(axis=1) - prior.mean))
-        variances.append(np.vecdot(gain, covariance @ weights) / n_subjects)
+    means, sds = [], []
+    for chain in zip(draws.mu, draws.alpha, draws.covariance, strict=True):
+        mean, root = population.mu_given(*chain)
+        means.append(mean @ weights)
+        sds.append(np.linalg.norm(root @ weights, axis=-1))
     mean = np.array(means)[..., None]
-    return NormalMixtures(np.zeros_like(mean), mean, np.sqrt(variances)[..., None])
+    return NormalMixtures(np.zeros_like(mean), mean, np.array(sds)[..., None])
 
 
 def given_subjects(population: NormalPopulation, draws: Draws, weights: Floats) -> NormalMixtures:
@@ -54,6 +52,7 @@ def given_subjects(population: NormalPopulation, draws: Draws, weights: Floats) 
     A far value of the mean needs a large covariance, which few draws have. Without it, the mean's
     likelihood is a multivariate t: a normal whose precision is scaled by a chi-squared variable,
     summed here over a grid. Of several independent blocks, the one that matters most is used.
+    The population must be exchangeable.
     """
     draws = _thinned(draws, _MARGINAL_DRAWS)
     assert draws.covariance is not None
@@ -96,12 +95,10 @@ def fresh_means(population: NormalPopulation, draws: Draws) -> Floats:
     """Many more posterior draws of `mu`, as [chain, draw, parameter], to fill out its tails."""
     draws = _thinned(draws, 2 * _MARGINAL_DRAWS)
     assert draws.covariance is not None
-    prior, (n_chains, n_draws, n_subjects, size) = population.prior, draws.alpha.shape
-    sampling = draws.covariance / n_subjects
-    gain = np.linalg.inv(prior.cov + sampling) @ prior.cov
-    mean = prior.mean + np.vecmat(draws.alpha.mean(axis=2) - prior.mean, gain)
+    n_chains, n_draws, size = draws.mu.shape
+    mean, root = population.mu_given(draws.mu, draws.alpha, draws.covariance)
     shape = (n_chains, n_draws, -(-_FRESH_MEANS // (n_chains * n_draws)), size)
-    noise = np.random.default_rng(0).standard_normal(shape) @ np.linalg.cholesky(sampling @ gain).mT
+    noise = np.random.default_rng(0).standard_normal(shape) @ root
     return (mean[:, :, None] + noise).reshape(n_chains, -1, size)
 
 

@@ -18,7 +18,12 @@ _PRIOR_BATCH, _PRIOR_BATCHES = 2000, 8
 
 
 def correlations(
-    fit: FitRecord, first: str | Sequence[str], second: str | Sequence[str], prob: float = 0.95
+    fit: FitRecord,
+    first: str | Sequence[str],
+    second: str | Sequence[str],
+    prob: float = 0.95,
+    *,
+    group: object = None,
 ) -> pd.DataFrame:
     """Correlations in the population, with credible intervals and Bayes factors against zero.
 
@@ -29,15 +34,16 @@ def correlations(
         first: Names, globs such as "stroop_*", or sums and differences of sampled parameters.
         second: Likewise. Each is paired with each of `first`.
         prob: The mass of the central intervals.
+        group: For a population with `sd_by`, the group to correlate within.
 
     Returns:
         A row for each pair, with the columns of `fit.table`.
     """
-    if fit.draws.covariance is None:
+    if (population := fit.problem.population) is None or fit.draws.covariance is None:
         raise EmcpyError("This fit has no population, so it has no correlations.")
     left, right = _weights(fit, first), _weights(fit, second)
     forms = np.array(list(left.values())), np.array(list(right.values()))
-    posterior = _correlate(fit.draws.covariance, *forms)
+    posterior = _correlate(population.of_group(fit.draws.covariance, group), *forms)
     varies = np.ptp(posterior, axis=(0, 1)) > 1e-9
     if not varies.any():
         raise EmcpyError(
@@ -46,7 +52,9 @@ def correlations(
         )
     truncated, rng = truncated_prior(fit.problem), np.random.default_rng(0)
     batches = (truncated.draw(_PRIOR_BATCH, rng, [0]).covariance for _ in range(_PRIOR_BATCHES))
-    prior = np.concatenate([_correlate(np.asarray(batch), *forms) for batch in batches])
+    prior = np.concatenate(
+        [_correlate(population.of_group(np.asarray(x), group), *forms) for x in batches]
+    )
     rows = [_row(posterior[..., i], prior[None, :, i], prob) for i in np.flatnonzero(varies)]
     pairs = pd.MultiIndex.from_product([list(left), list(right)], names=["first", "second"])
     warn_if_unconverged(fit)
@@ -60,7 +68,7 @@ def _weights(fit: FitRecord, keys: str | Sequence[str]) -> dict[str, Floats]:
             found |= {name: np.equal(fit.parameters, name).astype(float) for name in names}
             continue
         quantity = Quantity(fit.problem, key)
-        if (form := quantity.linear_form()) is None or not form[0].any():
+        if (form := quantity.linear_form(is_own=True)) is None or not form[0].any():
             raise EmcpyError(
                 f"{quantity.label!r} must be a sampled parameter, or a weighted sum of them, such "
                 'as "a - b". The population is normal only on the sampled scale.'
@@ -74,6 +82,7 @@ def _weights(fit: FitRecord, keys: str | Sequence[str]) -> dict[str, Floats]:
 def _correlate(covariance: Floats, left: Floats, right: Floats) -> Floats:
     """[..., pair], with the rows of `right` changing fastest."""
     sds = [np.sqrt(np.sum(weights @ covariance * weights, axis=-1)) for weights in (left, right)]
+    sds = [np.where(sd > 0, sd, 1.0) for sd in sds]  # A shared parameter counts as uncorrelated.
     matrix = left @ covariance @ right.T / (sds[0][..., :, None] * sds[1][..., None, :])
     return matrix.reshape(*matrix.shape[:-2], -1)
 

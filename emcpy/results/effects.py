@@ -81,7 +81,8 @@ class Question:
     def pre_transformed(self) -> list[str]:
         """The parameters that it reads on the sampled scale, though they have a pre-transform."""
         transforms = self.fits[0].design.pre_transforms
-        return sorted(x for x in self.quantities[0].read if transforms[x].name != "identity")
+        read = self.quantities[0].read & set(transforms)
+        return sorted(x for x in read if transforms[x].name != "identity")
 
 
 def pose(
@@ -130,7 +131,7 @@ def repeated(
 ) -> pd.DataFrame:
     """A row for each combination of these factors' levels that has the cells. Or by "subjects"."""
     fit, names = question.fits[0], [by] if isinstance(by, str) else list(by)
-    frame = cells_of(fit.problem).frame
+    frame = {**fit.problem.predictors.grid()[0], **cells_of(fit.problem).frame}
     levels = {name: list(x.dropna().drop_duplicates().sort_values()) for name, x in frame.items()}
     levels["subjects"] = fit.subjects
     for name in names or [""]:

@@ -1,16 +1,18 @@
 """Estimates on the natural scale, for each cell of the design."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from emcpy.arrays import Floats
+from emcpy.design.theory import as_dict
 from emcpy.errors import EmcpyError, suggestion
 from emcpy.graph.nodes import Nodes
 from emcpy.graph.tape import Program
 from emcpy.results.averages import standard_error
-from emcpy.results.cells import CellValues, Selection
+from emcpy.results.cells import CellValues, Selection, chosen_people, split_selection
 from emcpy.results.joint_cells import cells_of
 from emcpy.results.new_subjects import population_mean
 from emcpy.results.record import FitRecord
@@ -37,13 +39,17 @@ def mapped_pars(
             for each subject's own. The default is the first two, or with no population the last.
         prob: The mass of the central interval from `lower` to `upper`.
         at: Values of covariates. By default, each value if there are few, and else the mean.
+            Between-subject covariates are at their mean, and this can also pick some groups.
 
     Returns:
         A row for each parameter, cell and level, with `estimate` saying which it is. A factor is
-        missing in the rows of a parameter that does not depend on it.
+        missing in the rows of a parameter that does not depend on it. With between-subject
+        columns, the first two levels have a row for each group.
     """
     check_prob(prob)
-    cells, has_population = cells_of(fit.problem, at), fit.draws.covariance is not None
+    between, within = split_selection(fit.problem, as_dict("at", at))
+    kinds, people = chosen_people(fit.problem, between)
+    cells, has_population = cells_of(fit.problem, within), fit.draws.covariance is not None
     names = _chosen("parameter", parameters, list(cells.nodes), list(cells.nodes))
     levels = _chosen("level", level, LEVELS, LEVELS[:2] if has_population else LEVELS[2:])
     rows = {name: cells.rows(name) for name in names}
@@ -55,28 +61,36 @@ def mapped_pars(
     def natural(sampled: Floats) -> Floats:
         return program(sampled[..., None, :])
 
-    def table(draws: Floats, **which: str) -> pd.DataFrame:
+    def table(draws: Floats, which: dict[str, Any]) -> pd.DataFrame:
         numbers = pd.DataFrame(describe(draws, prob) | {"mc_error": standard_error(draws)})
         numbers.loc[nodes.is_constant, ["sd", "mc_error"]] = 0.0
-        which |= numbers.iloc[position].reset_index(drop=True)
+        which = {**which, **numbers.iloc[position].reset_index(drop=True)}
         return labels.rename(columns={name: f"{name} (column)" for name in which}).assign(**which)
 
     tables = []
     if "subject" in levels:
         for i, subject in enumerate(fit.subjects):
             own = natural(fit.draws.alpha[:, :, i])
-            tables.append(table(own, estimate="subject's value", subject=subject))
+            tables.append(table(own, {"estimate": "subject's value", "subject": subject}))
+    groups = list(enumerate(kinds.rename(columns=_apart).to_dict("index").values()))
     if "group" in levels:
         centre = "at group mean" if has_population else "at subjects' average"
-        tables.append(table(natural(fit.draws.mu), estimate=centre))
+        means = people.means(fit.draws.mu)
+        tables += [table(natural(means[:, :, i]), who | {"estimate": centre}) for i, who in groups]
     if "population" in levels:
         affordable = int(np.clip(100_000 / len(fit.subjects), 500, 4000))
         some = fit.draws.spaced(min(affordable, fit.draws.n_chains * fit.draws.n_draws))
-        tables.append(
-            table(population_mean(fit.problem, some, natural), estimate="population mean")
-        )
+        for i, who in groups:
+            average = population_mean(fit.problem, some, natural, people[i : i + 1])
+            tables.append(table(average, who | {"estimate": "population mean"}))
     warn_if_unconverged(fit)
     return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
+
+
+def _apart(column: str) -> str:
+    """A between-subject column's name, if the table does not need that for itself."""
+    own = ("parameter", "estimate", "subject", "mean", "sd", "lower", "median", "upper", "mc_error")
+    return f"{column} (column)" if column in own else column
 
 
 def _labels(cells: CellValues, rows: dict[str, np.ndarray]) -> pd.DataFrame:

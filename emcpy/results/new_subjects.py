@@ -9,6 +9,7 @@ from emcpy.arrays import Floats
 from emcpy.design.bounds import BoundsCheck
 from emcpy.errors import EmcpyError
 from emcpy.likelihood.trials import EVERY_SUBJECT, Bounds
+from emcpy.population.people import People
 from emcpy.population.truncated import PriorDraws
 from emcpy.sampling.draws import Draws
 from emcpy.sampling.problem import Problem
@@ -17,24 +18,42 @@ _BATCH_NUMBERS = 1_000_000
 
 
 def population_mean(
-    problem: Problem, draws: Draws | PriorDraws, function: Callable[[Floats], Floats]
+    problem: Problem,
+    draws: Draws | PriorDraws,
+    function: Callable[[Floats], Floats],
+    people: People,
 ) -> Floats:
     """In each draw, the mean of a function of sampled values over new subjects inside the bounds.
 
-    `function` takes [draw, subject, parameter] to [draw, subject, ...].
+    `function` takes [draw, subject, parameter] to [draw, subject, ...]. The new subjects are like
+    each of `people` equally often.
     """
-    if draws.covariance is None:
+    if problem.population is None or draws.covariance is None:
         raise EmcpyError("This fit has no population. Ask for the group or for a subject instead.")
-    *shape, size = draws.mu.shape
-    mu, covariance = draws.mu.reshape(-1, size), draws.covariance.reshape(-1, size, size)
-    fitted = draws.alpha.reshape(len(mu), -1, size)
+    roots, means = problem.population.roots(draws.covariance), people.means(draws.mu)
+    each = [
+        _mean_about(problem, means[..., i, :], roots[..., g, :, :], draws.alpha, function)
+        for i, g in enumerate(people.group)
+    ]
+    return np.mean(each, axis=0)
+
+
+def _mean_about(
+    problem: Problem,
+    mu: Floats,
+    roots: Floats,
+    fitted: Floats,
+    function: Callable[[Floats], Floats],
+) -> Floats:
+    *shape, size = mu.shape
+    mu, roots = mu.reshape(-1, size), roots.reshape(-1, size, size)
+    fitted = fitted.reshape(len(mu), -1, size)
     # Enough of them that their noise is small beside the posterior's spread.
     n_pairs = max(100, 2 * size, 4 * len(problem.trials.subjects))
     check, rng = BoundsCheck(_shared(problem.trials.bounds), 1), np.random.default_rng(0)
     step, means = int(np.clip(_BATCH_NUMBERS // (2 * n_pairs * size), 1, 50)), []
     for batch in (slice(first, first + step) for first in range(0, len(mu), step)):
-        roots = np.linalg.cholesky(covariance[batch])
-        alpha = mu[batch, None] + _balanced_normals(rng, n_pairs, size) @ roots.mT
+        alpha = mu[batch, None] + _balanced_normals(rng, n_pairs, size) @ roots[batch]
         inside = check.inside(alpha[:, :, None])[:, :, 0]
         # The fitted subjects are draws from the same population, and always inside.
         alpha = np.where(inside[..., None], alpha, fitted[batch, :1])

@@ -1,5 +1,7 @@
 """How a fit prints."""
 
+import numpy as np
+
 from emcpy.results.edges import at_bounds, floored_trials
 from emcpy.results.printing import Printout, counted, rounded
 from emcpy.results.record import FitRecord
@@ -31,10 +33,10 @@ def leaning(fit: FitRecord) -> str:
 
 def _printout(fit: FitRecord) -> Printout:
     draws, n_floored, leans = fit.draws, len(floored_trials(fit)), leaning(fit)
-    pooled = draws.covariance is not None
+    pooled, population = draws.covariance is not None, fit.problem.population
     rows = {
         "data": f"{counted(len(fit.data), 'trial')}, {counted(len(fit.subjects), 'subject')}",
-        "population": f"normal, {fit.problem.structure} covariance" if pooled else "none",
+        "population": fit.problem.structure.describe() if pooled else "none",
         "draws": f"{counted(draws.n_chains, 'chain')} of {draws.n_draws:,} "
         f"({fit.sampler} sampler, seed {fit.seed})",
         "converged": f"{'yes' if fit.converged else 'NO'}: {convergence(fit)}",
@@ -47,8 +49,13 @@ def _printout(fit: FitRecord) -> Printout:
         lambda row: row.map(lambda x: rounded(x, min(row["sd"], 0.099))), axis=1
     )
     shown.columns = ["mean", "SD", "2.5%", "97.5%"]
-    if draws.sigma is not None:
-        shown["group SD"] = [f"{x:.3f}" for x in draws.sigma.mean(axis=(0, 1))]
+    if population and draws.sigma is not None:
+        owner = population.people.owner
+        is_first = np.diff(owner, prepend=-1) > 0
+        titles = [f"SD in {group}" for group in population.groups] or ["group SD"]
+        for title, sds in zip(titles, np.atleast_2d(draws.sigma.mean(axis=(0, 1))), strict=True):
+            texts = np.where(population.shared, "shared", [f"{x:.3f}" for x in sds])
+            shown[title] = np.where(is_first, texts[owner], "")
     shown["ESS"], shown["R-hat"] = (
         table.ess_bulk.map("{:.0f}".format),
         table.r_hat.map("{:.3f}".format),

@@ -1,6 +1,6 @@
 """Data sets predicted from a posterior or a prior."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,16 +13,18 @@ from emcpy.design.checks import check_frame
 from emcpy.design.columns import Factor, sort_levels
 from emcpy.design.limits import check_size
 from emcpy.design.simulation import Simulated
-from emcpy.design.values import check_count, draw_inside
+from emcpy.design.values import check_count
 from emcpy.errors import DataError, DesignError, EmcpyError, listing, suggestion
 from emcpy.likelihood.trials import MappedTrials
 from emcpy.population.prior import Prior
+from emcpy.population.simulation import draw_people, with_people
+from emcpy.population.specification import Population, Structure
 from emcpy.population.truncated import Seed
 from emcpy.results.quantities import truncated_prior
 from emcpy.results.record import FitRecord
 from emcpy.results.summary import warn_if_unconverged
 from emcpy.sampling.draws import Draws
-from emcpy.sampling.problem import POPULATIONS, Problem
+from emcpy.sampling.problem import Problem
 
 DRAW = "draw"
 OUTCOMES = ["R", "rt"]
@@ -68,7 +70,7 @@ def prior_predict(
     prior: Prior | None = None,
     n_trials: int | pd.DataFrame | None = None,
     n_subjects: int | None = None,
-    population: str = "full",
+    population: str | Population = "full",
     draws: int = 100,
     seed: Seed = None,
 ) -> pd.DataFrame:
@@ -108,22 +110,20 @@ def planned(
     design: Design,
     data: pd.DataFrame | None,
     prior: Prior | None,
-    population: str,
+    population: str | Population,
     n_trials: int | pd.DataFrame | None,
     n_subjects: int | None,
 ) -> Plan:
     """The plan that the arguments of `prior_predict` describe."""
     if not isinstance(design, Design) or not isinstance(prior, Prior | None):
         raise DesignError("The first argument must be an emc.Design, and `prior` an emc.Prior.")
-    if population not in POPULATIONS:
-        hint = suggestion(population, POPULATIONS)
-        raise DesignError(f"Unknown population {population!r}. {hint}")
+    structure = Structure.read(population)
     if (data is None) == (n_trials is None) or not (data is None or n_subjects is None):
         raise DesignError("Give either data=, or else n_trials= and optionally n_subjects=.")
     if data is None:
         data = design.lay_out(n_trials, _numbered(n_subjects))
-    resolved = (prior or Prior()).resolve(design.sampled_pars, design.removed_pars)
-    return Plan(design, _with_subjects(data, is_new=True), resolved, population)
+        data = with_people(structure, data)
+    return Plan.posed(design, _with_subjects(data, is_new=True), prior, structure)
 
 
 def posterior_outcomes(
@@ -139,7 +139,7 @@ def posterior_outcomes(
     simulator, rng = (design or fit.design).simulator(trials), np.random.default_rng(seed)
     chosen, subjects = fit.draws.spaced(draws), simulator.trials.subjects
     if new_subjects:
-        alpha = _new_subjects(fit.design, trials, chosen, len(subjects), rng)
+        alpha = _new_subjects(fit.problem, trials, chosen, subjects, rng)
     else:
         alpha = _fitted_subjects(fit, simulator.trials, chosen)
     warn_if_unconverged(fit)
@@ -166,16 +166,21 @@ def _fitted_subjects(fit: FitRecord, trials: MappedTrials, draws: Draws) -> Floa
 
 
 def _new_subjects(
-    design: Design, trials: pd.DataFrame, draws: Draws, n: int, rng: np.random.Generator
+    problem: Problem,
+    trials: pd.DataFrame,
+    draws: Draws,
+    subjects: Sequence[str],
+    rng: np.random.Generator,
 ) -> Floats:
-    if draws.covariance is None:
+    if problem.population is None or draws.covariance is None:
         raise EmcpyError(
             "New subjects come from a population, and this fit has none: it is of one subject, "
             'or used population="single".'
         )
-    bounds = BoundsCheck(design.all_bounds(trials), 1)
-    groups = zip(draws.mu[0], np.linalg.cholesky(draws.covariance[0]).mT, strict=True)
-    return np.array([draw_inside(mu, root, n, bounds, rng) for mu, root in groups])
+    bounds = BoundsCheck(problem.design.all_bounds(trials), 1)
+    people = problem.predictors.of_subjects(trials, subjects)
+    groups = zip(draws.mu[0], problem.population.roots(draws.covariance[0]), strict=True)
+    return np.array([draw_people(people, mu, roots, bounds, rng) for mu, roots in groups])
 
 
 def _numbered(n_subjects: int | None) -> pd.Index | None:

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from emcpy.arrays import Floats
-from emcpy.errors import DesignError, EmcpyError, suggestion
+from emcpy.errors import DesignError, EmcpyError, listing, suggestion
 from emcpy.expressions import Expression, label
+from emcpy.population.people import People
 from emcpy.population.truncated import PriorDraws, TruncatedPrior
-from emcpy.results.cells import Average, CellValues, Selection
+from emcpy.results.cells import Average, CellValues, Selection, chosen_people, split_selection
 from emcpy.results.joint_cells import cells_of
 from emcpy.results.new_subjects import population_mean
 from emcpy.sampling.draws import Draws
@@ -59,6 +60,7 @@ class Quantity:
         self.read: set[str] = set()
         self.reads_cells = False
         self._averages: dict[str, Average] = {}
+        self._people: dict[str, People] = {}
 
     @property
     def label(self) -> str:
@@ -66,11 +68,18 @@ class Quantity:
             return self.effect.text
         return getattr(self.effect, "__name__", "effect").replace("<lambda>", "effect")
 
-    def __call__(self, sampled: Floats) -> Floats:
-        """[..., parameter] gives [...]. A condition gives booleans."""
-        values = Values(self, sampled)
+    def __call__(self, sampled: Floats, is_own: bool = False) -> Floats:
+        """[..., coefficient] gives [...], as does a person's own [..., parameter] if `is_own`.
+
+        A condition gives booleans.
+        """
+        values = Values(self, sampled, is_own)
         if isinstance(self.effect, Expression):
-            names = [*self._cells.nodes, *values] if self.effect.calls else []
+            names = (
+                [*self.targets, *self.problem.design.sampled_pars, *values]
+                if self.effect.calls
+                else []
+            )
             for name in self.effect.names:
                 values.require(name)
             result = self.effect.evaluate(values, {n: partial(values.natural, n) for n in names})
@@ -89,12 +98,17 @@ class Quantity:
         """As `quantity_draws`."""
         if population and subject is not None:
             raise EmcpyError("Ask for one `subject` or for the `population`, not both.")
+        between = split_selection(self.problem, self.where)[0]
+        if between and subject is not None:
+            raise EmcpyError(f"One subject has one value of {listing(between)}, so leave it out.")
         if population:
-            values = population_mean(self.problem, draws, self)
+            self.reads_cells |= bool(between) and len(between) == len(self.where)
+            own = partial(self, is_own=True)
+            values = population_mean(self.problem, draws, own, self.people({}))
         elif subject is None:
             values = self(draws.mu)
         else:
-            values = self(draws.alpha[..., subject_position(self.problem, subject), :])
+            values = self(draws.alpha[..., subject_position(self.problem, subject), :], True)
         return self.finite(values)
 
     def finite(self, values: Floats) -> Floats:
@@ -105,13 +119,13 @@ class Quantity:
             )
         return values
 
-    def linear_form(self) -> tuple[Floats, float] | None:
+    def linear_form(self, is_own: bool = False) -> tuple[Floats, float] | None:
         """The weights and offset that give the effect from sampled values, if any do."""
-        n = len(self.problem.prior.names)
+        n = len(self.problem.design.sampled_pars if is_own else self.problem.prior.names)
         scales = np.geomspace(0.01, 1000, 200)[:, None]
         probes = np.random.default_rng(0).standard_normal((len(scales), n)) * scales
         with np.errstate(all="ignore"):
-            values = self(np.vstack([np.zeros(n), np.eye(n), probes]))
+            values = self(np.vstack([np.zeros(n), np.eye(n), probes]), is_own)
             if values.dtype == bool or not np.isfinite(values).all():
                 return None
         offset, weights = float(values[0]), values[1 : n + 1] - values[0]
@@ -124,13 +138,21 @@ class Quantity:
         return cells_of(self.problem)
 
     def average(self, name: str, selection: Selection) -> Average:
-        self.reads_cells, selection = True, {**self.where, **selection}
+        self.reads_cells = True
+        selection = split_selection(self.problem, {**self.where, **selection})[1]
         if (key := repr((name, selection))) not in self._averages:
             covariates = [*self.problem.design.covariates, *self.problem.design.histories]
             at = {column: value for column, value in selection.items() if column in covariates}
             cells = cells_of(self.problem, at) if at else self._cells
             self._averages[key] = cells.average(name, selection)
         return self._averages[key]
+
+    def people(self, selection: Selection) -> People:
+        """The kinds of person that a selection's between-subject columns leave."""
+        between = split_selection(self.problem, {**self.where, **selection})[0]
+        if (key := repr(between)) not in self._people:
+            self._people[key] = chosen_people(self.problem, between)[1]
+        return self._people[key]
 
     @property
     def targets(self) -> list[str]:
@@ -141,9 +163,10 @@ class Quantity:
 class Values(Mapping[str, Floats]):
     """What a callable effect receives: an array of draws for each sampled parameter, by name."""
 
-    def __init__(self, quantity: Quantity, sampled: Floats) -> None:
-        self._quantity, self._sampled = quantity, sampled
-        self._names = quantity.problem.prior.names
+    def __init__(self, quantity: Quantity, sampled: Floats, is_own: bool) -> None:
+        self._quantity, self._sampled, self._is_own = quantity, sampled, is_own
+        self._parameters = quantity.problem.design.sampled_pars
+        self._names = self._parameters if is_own else list(quantity.problem.prior.names)
 
     def __getitem__(self, name: str) -> Floats:
         self.require(name)
@@ -169,13 +192,25 @@ class Values(Mapping[str, Floats]):
         """A model parameter averaged over the selected cells, or a pre-transformed coefficient."""
         if unnamed:
             raise DesignError(f"name each level's factor, as in {name}(factor={unnamed[0]!r}).")
-        if name in self._quantity.targets:
-            return self._quantity.average(name, selection)(self._sampled)
-        self.require(name)
-        if selection:
+        quantity, each = self._quantity, self._sampled[..., None, :]
+        between, within = split_selection(quantity.problem, selection)
+        if not self._is_own:
+            each = quantity.people(between).means(self._sampled)
+        elif set(between) - set(within):
+            raise DesignError(
+                f"{listing(between)} selects a group of people, but this effect is computed for "
+                "each person. Leave out `subject` and `population`, or use `by`."
+            )
+        if name in quantity.targets:
+            return quantity.average(name, selection)(each).mean(axis=-1)
+        if name not in self._parameters:
+            self.require(name)
+            raise DesignError(f"{name!r} is a between-subject coefficient. Write it without ().")
+        if within:
             raise DesignError(f"{name!r} is a coefficient, so it has no cells. Write {name}().")
-        transform = self._quantity.problem.design.pre_transforms[name]
-        return transform(self._sampled[..., self._names.index(name)].copy())
+        quantity.reads_cells |= not split_selection(quantity.problem, quantity.where)[1]
+        transform = quantity.problem.design.pre_transforms[name]
+        return transform(each[..., self._parameters.index(name)].copy()).mean(axis=-1)
 
     def require(self, name: str) -> None:
         if name in self._names:
@@ -183,6 +218,8 @@ class Values(Mapping[str, Floats]):
         hint = suggestion(name, self._names)
         if name in self._quantity.problem.design.removed_pars:
             hint = "This design was made without it."
+        elif name in self._quantity.problem.prior.names:
+            hint = "It describes the population, so leave out `subject` and `population`."
         elif name in self._quantity.targets:
             hint = f"Write {name}() for its value on the natural scale, averaged over cells."
         elif odd := [x for x in self._names if x.startswith(name) and not x.isidentifier()]:

@@ -10,8 +10,10 @@ import pandas as pd
 import emcpy
 from emcpy.design import Design
 from emcpy.population.prior import ResolvedPrior
+from emcpy.results.loadings import resolved_loadings
 from emcpy.sampling.convergence import diagnose
 from emcpy.sampling.draws import Draws
+from emcpy.sampling.labels import axes
 from emcpy.sampling.problem import Problem
 from emcpy.sampling.run import Run
 
@@ -46,6 +48,11 @@ class FitRecord:
 
     @property
     def parameters(self) -> list[str]:
+        return list(self.design.sampled_pars)
+
+    @property
+    def coefficients(self) -> list[str]:
+        """The names of the group means, and of the effects in between-subject formulas."""
         return list(self.problem.prior.names)
 
     @property
@@ -55,7 +62,7 @@ class FitRecord:
     @cached_property
     def diagnostics(self) -> pd.DataFrame:
         """R-hat and bulk ESS of every group mean, group SD and subject parameter."""
-        return diagnose(self.draws, self.parameters, self.subjects)
+        return diagnose(self.draws, self.problem.trials, self.problem.population)
 
     @property
     def converged(self) -> bool:
@@ -68,21 +75,20 @@ class FitRecord:
         import xarray as xr
 
         draws, each = self.draws, ("chain", "draw")
+        dims, coords = axes(self.problem.trials, self.problem.population)
         posterior = {
-            "mu": ((*each, "parameter"), draws.mu),
-            "alpha": ((*each, "subject", "parameter"), draws.alpha),
+            name: (
+                (*each, *own),
+                resolved_loadings(draws) if name == "loadings" else getattr(draws, name),
+            )
+            for name, own in dims.items()
         }
         labels = {"chain": np.arange(draws.n_chains), "draw": np.arange(draws.n_draws)}
-        coords = {**labels, "parameter": self.parameters, "subject": self.subjects}
-        if draws.sigma is not None and draws.corr is not None:
-            posterior["sigma"] = ((*each, "parameter"), draws.sigma)
-            posterior["corr"] = ((*each, "parameter", "other_parameter"), draws.corr)
-            coords["other_parameter"] = self.parameters
         stats = {"total_log_likelihood": draws.log_likelihood.sum(axis=-1), **self.sample_stats}
         trials = self.problem.trials
         attrs = {"inference_library": "emcpy", "inference_library_version": emcpy.__version__}
         groups = {
-            "posterior": xr.Dataset(posterior, coords, attrs),
+            "posterior": xr.Dataset(posterior, labels | coords, attrs),
             "sample_stats": xr.Dataset(
                 {name: (each, value) for name, value in stats.items()}, labels
             ),

@@ -10,6 +10,7 @@ import pandas as pd
 import emcpy
 from emcpy.errors import EmcpyError, suggestion, warn
 from emcpy.population.prior import Prior, matching
+from emcpy.population.specification import Structure
 from emcpy.results.credible import summarise
 from emcpy.results.edges import floored_trials
 from emcpy.results.effects import Question, pose, repeated
@@ -110,23 +111,46 @@ def methods(fit: FitRecord) -> str:
 
 
 def _priors(fit: FitRecord) -> str:
-    prior, pooled = fit.prior, fit.problem.population is not None
+    prior, population = fit.prior, fit.problem.population
     normals = [f"mean {m:.3g} and SD {s:.3g}" for m, s in zip(prior.mean, prior.sd, strict=True)]
     correlated = np.count_nonzero(prior.cov) > len(prior.names)
     normal = f"{'correlated' if correlated else 'independent'} normal priors on the sampled scale"
     means = f"{normal}, with {_grouped(normals, prior.names)}."
     bounds = " The joint prior was truncated at the bounds listed below."
     bounds *= len(fit.problem.trials.bounds.lower) > 0
-    if not pooled:
+    if population is None:
         return f"There was no pooling. Each subject's parameters had {means}{bounds}"
-    scales = _grouped([f"scale {x:.3g}" for x in prior.group_sd_scale], prior.names)
-    spread = "a full covariance matrix, which had a Huang–Wand (2013) prior"
-    if fit.problem.structure == "diagonal":
-        spread = "no correlations, and a half-t prior on each SD"
+    structure, varying = fit.problem.structure, np.flatnonzero(~population.shared)
+    texts = [f"scale {x:.3g}" for x in prior.group_sd_scale[varying]]
+    scales = _grouped(texts, [fit.parameters[i] for i in varying])
     return (
-        f"Subjects' parameters were multivariate normal, with {spread} with {prior.df:g} degrees "
-        f"of freedom and {scales}. The group means had {means}{bounds}"
+        f"Subjects' parameters were multivariate normal, with {_spread(structure)} with "
+        f"{prior.df:g} degrees of freedom and {scales}. {_between(structure)}The group means"
+        f"{' and effects' * bool(structure.formulas)} had {means}{bounds}"
     )
+
+
+def _spread(structure: Structure) -> str:
+    if structure.factors:
+        return (
+            f"{counted(structure.factors, 'latent factor')}, a normal prior on each loading whose "
+            "SD was the parameter's unique SD, and a half-t prior on each unique SD"
+        )
+    if structure.blocks:
+        blocks = " and ".join(f"({', '.join(keys)})" for keys in structure.blocks)
+        return f"correlations only within {blocks}, under a Huang–Wand (2013) prior"
+    if structure.covariance == "diagonal":
+        return "no correlations, and a half-t prior on each SD"
+    return "a full covariance matrix, which had a Huang–Wand (2013) prior"
+
+
+def _between(structure: Structure) -> str:
+    sentences = {
+        "Each level of {} had its own covariance. ": [structure.sd_by] if structure.sd_by else [],
+        "All subjects shared {}. ": structure.shared,
+        "Subjects' means followed {}. ": structure.formulas,
+    }
+    return "".join(text.format(", ".join(items)) for text, items in sentences.items() if items)
 
 
 def _grouped(descriptions: Sequence[str], names: Sequence[str]) -> str:
@@ -156,9 +180,10 @@ def as_prior(
         subject: Carry over this subject's posterior instead.
     """
     keys = [parameters] if isinstance(parameters, str) else list(parameters)
+    known = fit.coefficients if subject is None else fit.parameters
     for key in keys or [""]:
-        if not matching(key, fit.parameters):
-            raise EmcpyError(f"{key!r} matches no parameter. {suggestion(key, fit.parameters)}")
+        if not matching(key, known):
+            raise EmcpyError(f"{key!r} matches no parameter. {suggestion(key, known)}")
     if not (isinstance(widen, int | float) and 0 < widen < np.inf):
         raise EmcpyError(f"`widen` must be a positive number, not {widen!r}.")
     draws = fit.draws.mu
@@ -166,9 +191,10 @@ def as_prior(
         draws = fit.draws.alpha[:, :, subject_position(fit.problem, subject)]
     elif fit.draws.covariance is None and len(fit.subjects) > 1:
         raise EmcpyError("This fit has no population, so say which `subject` to carry over.")
-    chosen = {name for key in keys for name in matching(key, fit.parameters)}
-    names = [name for name in fit.parameters if name in chosen]
-    frame = pd.DataFrame(draws.reshape(-1, len(fit.parameters)), columns=fit.parameters)[names]
-    scale = pd.Series(fit.prior.group_sd_scale, fit.parameters)[names]
+    chosen = {name for key in keys for name in matching(key, known)}
+    names = [name for name in known if name in chosen]
+    frame = pd.DataFrame(draws.reshape(-1, len(known)), columns=known)[names]
+    scale = pd.Series(fit.prior.group_sd_scale, fit.parameters)
+    scale = scale[[name for name in fit.parameters if any(matching(key, [name]) for key in keys)]]
     warn_if_unconverged(fit)
     return Prior(frame.mean(), cov=frame.cov() * widen**2, group_sd_scale=scale, df=fit.prior.df)

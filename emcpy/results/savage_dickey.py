@@ -32,7 +32,9 @@ class Ordinates:
     def __init__(self, question: Question) -> None:
         self.question = question
         self._priors = [truncated_prior(fit.problem) for fit in question.fits]
-        forms = [quantity.linear_form() for quantity in question.quantities]
+        forms = [
+            quantity.linear_form(question.subject is not None) for quantity in question.quantities
+        ]
         self._forms = [] if None in forms else [form for form in forms if form is not None]
         self._offset = sum(sign * x for sign, (_, x) in zip((1, -1), self._forms, strict=False))
 
@@ -42,8 +44,10 @@ class Ordinates:
             null, draws = question.null - self._offset, question.draws - self._offset
             return from_mixtures(mixtures, null, side, draws)
         fit, *others = question.fits
-        if fit.problem.population and not (side or others or question.subject is not None):
-            quantity, means = question.quantities[0], fresh_means(fit.problem.population, fit.draws)
+        population, is_group = fit.problem.population, question.subject is None
+        # Given the subjects, a shared parameter has only one value, so there are no fresh ones.
+        if population and is_group and not (side or others or population.held.any()):
+            quantity, means = question.quantities[0], fresh_means(population, fit.draws)
             return density_from_draws(quantity.finite(quantity(means)), question.null)
         ess = min(fit.diagnostics.ess_bulk.min() for fit in question.fits)
         if side and question.draws.dtype != bool:
@@ -120,6 +124,8 @@ class Ordinates:
             for population, fit, (weights, _) in zip(populations, fits, self._forms, strict=True)
             if population is not None
         ]
+        if any(weights[population.held].any() for population, _, weights in parts):
+            return []
         if len(parts) > 1:
             one, other = (given_covariance(*part) for part in parts)
             mean = np.subtract(*paired(one.mean, other.mean))
@@ -128,7 +134,7 @@ class Ordinates:
         return [
             ("conditional average", partial(given_covariance, *parts[0])),
             ("conditional average, covariance integrated out", partial(given_subjects, *parts[0])),
-        ]
+        ][: 1 + parts[0][0].is_exchangeable]
 
     def _normal_prior(self) -> NormalMixtures | None:
         """The effect's prior before truncation, if that is normal."""
@@ -163,4 +169,4 @@ class Ordinates:
         chosen = [subject_position(problem, subject)]
         n_batches = max(n // 8, _PRIOR_DRAWS[0]) // _BATCH
         alpha = [prior.draw(_BATCH, rng, chosen).alpha[:, 0] for _ in range(n_batches)]
-        return quantity(np.concatenate(alpha))
+        return quantity(np.concatenate(alpha), is_own=True)

@@ -8,10 +8,12 @@ import pandas as pd
 from emcpy.arrays import Floats
 from emcpy.errors import ConvergenceWarning, EmcpyError, suggestion, warn
 from emcpy.results.averages import standard_error
+from emcpy.results.loadings import resolved_loadings
 from emcpy.results.record import FitRecord
 from emcpy.sampling.diagnostics import rhat_and_ess
+from emcpy.sampling.labels import labelled
 
-VARIABLES = ("mu", "sigma", "corr", "alpha")
+VARIABLES = ("mu", "sigma", "corr", "loadings", "alpha")
 NOT_CONVERGED = "The fit has not converged, so do not report this. Print the fit to see why."
 
 
@@ -20,8 +22,9 @@ def summary(fit: FitRecord, variable: str = "mu", prob: float = 0.95) -> pd.Data
 
     Args:
         fit: The fit.
-        variable: "mu" for group means, "sigma" for group SDs, "corr" for correlations between
-            parameters, or "alpha" for each subject's parameters.
+        variable: "mu" for group means and between-subject effects, "sigma" for group SDs, "corr"
+            for correlations between parameters, "loadings" for a factor model's, or "alpha" for
+            each subject's parameters.
         prob: The mass of the central interval from `lower` to `upper`.
 
     Returns:
@@ -46,7 +49,7 @@ def tidy_draws(fit: FitRecord, variable: str = "mu") -> pd.DataFrame:
 
 def estimates(fit: FitRecord, variable: str, prob: float) -> pd.DataFrame:
     draws, index = _labelled(fit, variable)
-    if variable == "corr":
+    if variable in ("corr", "loadings"):
         r_hat, ess = rhat_and_ess(draws)
     else:
         checks = fit.diagnostics[fit.diagnostics.variable == variable]
@@ -78,17 +81,19 @@ def _labelled(fit: FitRecord, variable: str) -> tuple[Floats, pd.Index]:
     """[chain, draw, entry], and the entries' labels."""
     if variable not in VARIABLES:
         raise EmcpyError(f"There is no variable {variable!r}. {suggestion(variable, VARIABLES)}")
-    draws, names = getattr(fit.draws, variable), pd.Index(fit.parameters, name="parameter")
-    if draws is None:
+    population = fit.problem.population
+    if population is None and variable not in ("mu", "alpha"):
         raise EmcpyError(f"This fit has no population, so it has no {variable!r}. Try 'alpha'.")
-    if variable == "alpha":
-        index = pd.MultiIndex.from_product([fit.subjects, names], names=["subject", "parameter"])
+    if variable == "loadings":
+        if population is None or fit.draws.loadings is None:
+            raise EmcpyError("Loadings need a fit with population=emc.Population(factors=...).")
+        fit.problem.require_whole("Rotating the factors")
+        varying, factors = ~population.shared, range(1, population.spread.n_factors + 1)
+        names = pd.Index(fit.parameters)[varying]
+        index = pd.MultiIndex.from_product([names, factors], names=["parameter", "factor"])
+        draws = resolved_loadings(fit.draws)[:, :, varying]
         return draws.reshape(*draws.shape[:2], -1), index
-    if variable == "corr":
-        assert fit.problem.population is not None
-        first, second = np.nonzero(np.triu(fit.problem.population.same_block, 1))
-        if not len(first):
-            raise EmcpyError("This fit has no correlations: its parameters are independent.")
-        pairs = [names[first], names[second].rename("other_parameter")]
-        return draws[..., first, second], pd.MultiIndex.from_arrays(pairs)
-    return draws, names
+    draws, index = labelled(fit.draws, variable, fit.problem.trials, population)
+    if not len(index):
+        raise EmcpyError("This fit has no correlations: its parameters are independent.")
+    return draws, index

@@ -16,8 +16,9 @@ def task_parts(fit: FitRecord, task: str) -> tuple[Problem, Draws]:
     alpha = draws.alpha[..., own][:, :, [position[x] for x in problem.trials.subjects]]
     return problem, replace(
         draws,
-        mu=draws.mu[..., own],
+        mu=draws.mu[..., fit.problem.coefficients_of(task)],
         covariance=None if draws.covariance is None else draws.covariance[..., own, own],
+        loadings=None if draws.loadings is None else draws.loadings[..., own, :],
         alpha=alpha,
         log_likelihood=problem.likelihood.by_subject(alpha),
     )

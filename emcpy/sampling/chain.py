@@ -17,6 +17,8 @@ from emcpy.sampling.subject_move import N_UNIFORMS, SubjectTuning, move_subjects
 type Tick = Callable[[], None]
 
 _WITHIN_MODE_SHARE = 0.6
+# A coordinate with this mass stays where it is, and the others move as if it were a constant.
+_IMMOVABLE = 1e100
 
 
 @dataclass
@@ -80,32 +82,41 @@ def _move_within_modes(posterior: Posterior, chain: Chain) -> Floats:
 
 
 def _move_subjects(posterior: Posterior, chain: Chain, tuning: SubjectTuning) -> Floats:
-    likelihood, mean = posterior.likelihood, np.tile(chain.group.mu, (len(tuning.step), 1))
+    likelihood, people, shared = posterior.likelihood, posterior.people, posterior.shared
+    mean, n = people.means(chain.group.mu), len(tuning.power)
+    if len(shared):
+        mass = np.diag(_IMMOVABLE * (np.arange(n) < len(shared)))
+        tuning = tuning._replace(curvature=tuning.curvature + mass)
     coordinates = posterior.coordinates._replace(power=tuning.power)
     # Drawing all the noise here keeps the result the same however the subjects are shared out.
     noise = chain.rng.standard_normal(mean.shape), chain.rng.random((len(mean), N_UNIFORMS))
-    prior = coordinates.to_y(mean), coordinates.form_in_y(chain.group.precision)
+    y, precisions = coordinates.to_y(mean), coordinates.form_in_y(chain.group.precision)
     errors = np.empty((len(mean), 2))
 
     def task(share: Ints) -> None:
         setting = likelihood.plan, likelihood.scratch, coordinates, tuning
-        move_subjects(*setting, share, *prior, *noise, *chain.subjects, errors)
+        for g, precision in enumerate(precisions.reshape(-1, n, n)):
+            members = share if precisions.ndim == 2 else share[people.group[share] == g]
+            move_subjects(*setting, members, y, precision, *noise, *chain.subjects, errors)
 
     posterior.for_subjects(task)
+    if len(shared):  # Rounding errors must not build up.
+        chain.subjects.alpha[:, shared] = mean[:, shared]
     return errors
 
 
 def draw(posterior: Posterior, chain: Chain, n_draws: int, thin: int, tick: Tick) -> Draws:
     """Advance the chain, keeping every `thin`-th sweep."""
     n_subjects, n = chain.subjects.alpha.shape
-    mu, precision = np.empty((n_draws, n)), np.empty((n_draws, n, n))
+    mu, precision, auxiliary = (np.empty((1, n_draws, *x.shape)) for x in chain.group)
     alpha, log_likelihood = np.empty((n_draws, n_subjects, n)), np.empty((n_draws, n_subjects))
     for i in range(n_draws):
         for _ in range(thin):
             sweep(posterior, chain)
             tick()
-        mu[i], precision[i] = chain.group.mu, chain.group.precision
+        mu[0, i], precision[0, i], auxiliary[0, i] = chain.group
         alpha[i], log_likelihood[i] = chain.subjects
-    if posterior.population is None:
+    if (population := posterior.population) is None:
         return Draws(alpha.mean(axis=1)[None], None, alpha[None], log_likelihood[None])
-    return Draws(mu[None], np.linalg.inv(precision)[None], alpha[None], log_likelihood[None])
+    covariance, loadings = population.covariance(precision), population.spread.loadings(auxiliary)
+    return Draws(mu, covariance, alpha[None], log_likelihood[None], loadings)

@@ -18,10 +18,16 @@ class Peaks(NamedTuple):
 
 
 class Climber:
-    """Climbs the likelihood times a normal penalty with this mean [subject, parameter]."""
+    """Climbs the likelihood times a normal penalty with this mean [subject, parameter].
 
-    def __init__(self, posterior: Posterior, mean: Floats, precision: Floats) -> None:
+    Shared parameters stay where they start, unless `apart` lets each subject have their own.
+    """
+
+    def __init__(
+        self, posterior: Posterior, mean: Floats, precision: Floats, apart: bool = False
+    ) -> None:
         self.posterior, self.mean, self.precision = posterior, mean, precision
+        self._n_held = 0 if apart else len(posterior.shared)
 
     def height(self, subjects: Ints, alpha: Floats) -> Floats:
         """-inf outside the bounds."""
@@ -66,6 +72,7 @@ class Climber:
         y = coordinates.to_y(alpha)
         distance = np.where(gradient < 0, y - coordinates.lower, coordinates.upper - y)
         free = distance > 2 * _WALL_MARGIN
+        free[:, : self._n_held] = False
         system = curvature * (free[:, :, None] & free[:, None, :] | np.eye(y.shape[1], dtype=bool))
         direction = np.linalg.solve(system, (gradient * free)[..., None])[..., 0]
         return direction / np.maximum(

@@ -1,31 +1,32 @@
 """When chains count as converged."""
 
-from collections.abc import Sequence
-
-import numpy as np
 import pandas as pd
 
+from emcpy.likelihood.trials import Trials
+from emcpy.population.normal import NormalPopulation
 from emcpy.sampling.diagnostics import rhat_and_ess
 from emcpy.sampling.draws import Draws
+from emcpy.sampling.labels import labelled
 
 # The largest R-hat and the smallest bulk ESS.
 GROUP_MEAN_LIMITS = (1.01, 400)
 OTHER_LIMITS = (1.05, 200)
 
 
-def diagnose(draws: Draws, parameters: Sequence[str], subjects: Sequence[str]) -> pd.DataFrame:
+def diagnose(draws: Draws, trials: Trials, population: NormalPopulation | None) -> pd.DataFrame:
     """A row for each group mean, group SD and subject parameter, with its limits and verdict."""
-    quantities = [("mu", draws.mu, [""], GROUP_MEAN_LIMITS)]
-    if draws.sigma is not None:
-        quantities.append(("sigma", draws.sigma, [""], OTHER_LIMITS))
-    quantities.append(("alpha", draws.alpha, list(subjects), OTHER_LIMITS))
+    limits = {"mu": GROUP_MEAN_LIMITS, "sigma": OTHER_LIMITS, "alpha": OTHER_LIMITS}
     tables = []
-    for variable, values, owners, (max_rhat, min_ess) in quantities:
-        rhat, ess = (statistic.ravel() for statistic in rhat_and_ess(values))
+    for variable, (max_rhat, min_ess) in limits.items():
+        if getattr(draws, variable) is None:
+            continue
+        values, index = labelled(draws, variable, trials, population)
+        rhat, ess = rhat_and_ess(values)
         columns = {
             "variable": variable,
-            "subject": np.repeat(owners, len(parameters)),
-            "parameter": list(parameters) * len(owners),
+            # For the SD of one group, this holds the group's label.
+            "subject": index.get_level_values(0) if index.nlevels > 1 else "",
+            "parameter": index.get_level_values("parameter"),
             "r_hat": rhat,
             "ess_bulk": ess,
             "max_r_hat": max_rhat,

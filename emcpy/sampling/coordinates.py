@@ -38,14 +38,15 @@ class Coordinates(NamedTuple):
         return self.inverse.T @ form @ self.inverse
 
 
-def choose_coordinates(trials: Trials) -> Coordinates:
-    """A basis of bounded cells first, then log-linear cells, then plain parameters."""
+def choose_coordinates(trials: Trials, shared: Ints) -> Coordinates:
+    """A basis of shared parameters, then bounded cells, log-linear cells and plain parameters."""
     graph, bounds, n = trials.parameters.graph, trials.bounds, len(trials.sampled_pars)
     common = _spread(np.flatnonzero(bounds.subject == EVERY_SUBJECT))
     wall_rows, wall_curved, is_wall = _directions(bounds.nodes[common])
     cells = _spread(np.unique(trials.parameters.ids[trials.racing]))
     cell_rows, cell_curved, _ = _directions(Nodes(graph, cells))
     tiers = [
+        (np.eye(n)[shared], np.zeros(len(shared), bool)),
         (wall_rows[is_wall], wall_curved[is_wall]),
         (cell_rows[cell_curved], cell_curved[cell_curved]),
         (np.eye(n), np.zeros(n, bool)),

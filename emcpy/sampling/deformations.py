@@ -1,86 +1,47 @@
 """Linear changes to the spread of the subjects, which the population's covariance follows.
 
-Each is a group of transformations on which the Huang–Wand prior is normal. Whatever shapes one
+Each is a group of transformations on which the covariance's prior is normal. Whatever shapes one
 must itself be unchanged by it, or the move back would differ from the move out.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
 
-from emcpy.arrays import Floats, Ints
-from emcpy.population.normal import GroupValues, NormalPopulation
-
-
-class Deformation(NamedTuple):
-    directions: Floats  # [subject, parameter, variable]: how alpha changes
-    force: Floats  # of the log prior, at no change
-    precision: Floats  # of the prior
-    apply: Callable[[Floats], GroupValues]
+from emcpy.arrays import Bools, Floats, Ints
+from emcpy.population.spread import Deformation, Spread, SpreadValues
 
 
 def stretch(
-    population: NormalPopulation, group: GroupValues, alpha: Floats, curvature: Floats, chosen: Ints
+    spread: Spread, values: SpreadValues, residuals: Floats, curvature: Floats, chosen: Ints
 ) -> Deformation:
-    """Scale the chosen parameters' SDs. A subject's others follow its likelihood's ridge.
+    """Scale the chosen parameters' SDs. A subject's others follow its likelihood's ridge."""
+    n, own = residuals.shape[1], residuals[:, None, chosen]
+    following = _following(curvature, values.precision, chosen, spread.shared) * own
+    held = (values.precision @ following).reshape(-1, len(chosen))
+    scale_precision = spread.scale_precision(values)[chosen]
 
-    `auxiliary ** -0.5` is a half-normal scale factor of the SD, and is scaled with it.
-    """
-    n, residuals = len(group.mu), alpha - group.mu
-    spread = residuals[:, None, chosen]
-    following = _following(curvature, group.precision, chosen) * spread
-    held = (group.precision @ following).reshape(-1, len(chosen))
-    scale_precision = 2.0 / (group.auxiliary * population.prior.group_sd_scale**2)[chosen]
-
-    def apply(change: Floats) -> GroupValues:
+    def apply(change: Floats) -> SpreadValues:
         factor = np.ones(n)
         factor[chosen] += change
-        precision = group.precision / np.outer(factor, factor)
-        return GroupValues(group.mu, precision, group.auxiliary / factor**2)
+        return spread.scaled(values, factor)
 
     return Deformation(
-        following + np.eye(n)[:, chosen] * spread,
+        following + np.eye(n)[:, chosen] * own,
         -residuals.ravel() @ held - scale_precision,
         following.reshape(-1, len(chosen)).T @ held + np.diag(scale_precision),
         apply,
     )
 
 
-def shear(
-    population: NormalPopulation, group: GroupValues, alpha: Floats, ridge: Floats, chosen: int
-) -> Deformation:
-    """Change how one parameter depends on the others, by moving the subjects along its `ridge`."""
-    n, related = len(group.mu), population.same_block[chosen]
-    ridge = ridge * related
-    # Combinations of parameters that do not change along the ridge.
-    invariants = (np.eye(n) - np.outer(np.arange(n) == chosen, ridge))[
-        :, related & (np.arange(n) != chosen)
-    ]
-    weights = 2 * population.prior.df / group.auxiliary
-    pull = group.precision @ ridge
-
-    def apply(change: Floats) -> GroupValues:
-        undo = np.eye(n) - np.outer(ridge, invariants @ change)
-        return group._replace(precision=undo.T @ group.precision @ undo)
-
-    return Deformation(
-        ridge[:, None] * ((alpha - group.mu) @ invariants)[:, None, :],
-        (weights * pull) @ invariants,
-        (ridge @ pull) * (invariants.T * weights) @ invariants,
-        apply,
-    )
-
-
-def ridges(curvature: Floats, precision: Floats) -> Floats:
+def ridges(curvature: Floats, precision: Floats, shared: Bools) -> Floats:
     """Row `j`: how all parameters change with parameter `j`, for the average subject."""
     average, n = curvature.mean(axis=0, keepdims=True), len(precision)
-    return np.eye(n) + [_following(average, precision, np.array([j]))[0, :, 0] for j in range(n)]
+    others = [_following(average, precision, np.array([j]), shared)[0, :, 0] for j in range(n)]
+    return np.eye(n) + others
 
 
-def _following(curvature: Floats, precision: Floats, chosen: Ints) -> Floats:
+def _following(curvature: Floats, precision: Floats, chosen: Ints, shared: Bools) -> Floats:
     """[subject, parameter, chosen]: the others' response to a unit change, and 0 for the chosen."""
-    others = np.ones(len(precision))
+    others = 1.0 - shared
     others[chosen] = 0.0
     stiffness = (curvature + precision) * np.outer(others, others) + np.diag(1.0 - others)
     return -np.linalg.solve(stiffness, curvature[:, :, chosen] * others[:, None])

@@ -13,10 +13,12 @@ from emcpy.arrays import Floats
 class Draws:
     """Every array starts with [chain, draw], and is on the sampled scale."""
 
-    mu: Floats  # [..., parameter]; without a population, the average over subjects
+    mu: Floats  # [..., coefficient]; without a population, the average over subjects
+    # If groups have their own, an axis for them comes before the parameters.
     covariance: Floats | None  # [..., parameter, parameter]; None without a population
     alpha: Floats  # [..., subject, parameter]
     log_likelihood: Floats  # [..., subject]
+    loadings: Floats | None = None  # [..., parameter, factor], each draw in its own rotation
 
     @property
     def n_chains(self) -> int:
@@ -37,7 +39,10 @@ class Draws:
     def corr(self) -> Floats | None:
         if (sigma := self.sigma) is None:
             return None
-        return self.covariance / (sigma[..., :, None] * sigma[..., None, :])
+        # A parameter that all subjects share counts as uncorrelated.
+        scale = np.where(sigma > 0, sigma, 1.0)
+        corr = self.covariance / (scale[..., :, None] * scale[..., None, :])
+        return corr + (sigma == 0)[..., None] * np.eye(sigma.shape[-1])
 
     def apply(self, change: Callable[[Floats], Floats]) -> Self:
         """The same change to every array, such as a slice."""

@@ -1,8 +1,9 @@
 """A Hamiltonian move of the population together with all its subjects.
 
 Where the data say little about each subject, or a bound holds them all, the population and the
-subjects pin each other, and alternating between them barely moves. This move shifts every group
-mean, and stretches or shears the covariance, with the subjects carried along.
+subjects pin each other, and alternating between them barely moves. This move shifts every
+coefficient, and stretches or shears one group's covariance, with the subjects carried along. It is
+the only move of a parameter that all subjects share.
 """
 
 from typing import NamedTuple
@@ -11,7 +12,8 @@ import numpy as np
 
 from emcpy.arrays import Floats, Ints
 from emcpy.population.normal import GroupValues, NormalPopulation
-from emcpy.sampling.deformations import Deformation, shear, stretch
+from emcpy.population.spread import Deformation, Spread, SpreadValues
+from emcpy.sampling.deformations import stretch
 from emcpy.sampling.posterior import Posterior, Subjects
 from emcpy.sampling.trajectory import fly, plan_trajectory
 
@@ -42,10 +44,14 @@ def move_group(
     subjects: Subjects,
 ) -> tuple[GroupValues, Subjects, float]:
     """The new state, and the integrator's part of the log acceptance ratio."""
-    assert posterior.population
-    alpha, n = subjects.alpha, len(group.mu)
-    deformation = _choose(rng, posterior.population, tuning, group, alpha)
-    frame = _build_frame(posterior.population, tuning.curvature, deformation, group.mu)
+    population, alpha, n = posterior.population, subjects.alpha, len(group.mu)
+    assert population
+    parts, people = population.split(group), population.people
+    g = int(rng.random() * len(parts))
+    members = population.members[g]
+    residuals = (alpha - people.means(group.mu))[members]
+    deformation = _choose(rng, population.spread, tuning, parts[g], residuals, members)
+    frame = _build_frame(population, tuning.curvature, deformation, members, group.mu)
     walls = _walls(posterior, frame, alpha)
     jitter, length, threshold = rng.random(3)
     size, n_steps = plan_trajectory(tuning.step[0], jitter, length)
@@ -71,33 +77,40 @@ def move_group(
     exact = posterior.evaluate(moved)[0]
     if np.log(threshold) < ratio + exact.sum() - subjects.log_likelihood.sum():
         changes = frame.to_changes @ position
-        group = deformation.apply(changes[n:])._replace(mu=group.mu + changes[:n])
+        parts[g] = deformation.apply(changes[n:])
+        group = population.joined(group.mu + changes[:n], parts)
         subjects = Subjects(moved, exact)
     return group, subjects, integrator_ratio
 
 
 def _choose(
     rng: np.random.Generator,
-    population: NormalPopulation,
+    spread: Spread,
     tuning: GroupTuning,
-    group: GroupValues,
-    alpha: Floats,
+    values: SpreadValues,
+    residuals: Floats,
+    members: Ints,
 ) -> Deformation:
     """A deformation in a few parameters, the weak ones more often."""
-    order = np.argsort(rng.standard_exponential(len(group.mu)) / tuning.weakness)
+    order = np.argsort(rng.standard_exponential(len(tuning.weakness)) / tuning.weakness)
+    order = order[~spread.shared[order]]
     kind, share = rng.random(2)
     if kind < 0.5:
-        return shear(population, group, alpha, tuning.ridges[order[0]], order[0])
+        return spread.shear(rng, values, residuals, tuning.ridges[order[0]], order[0])
     count = 1 + int(share * max(2.0, len(order) / 3))
-    return stretch(population, group, alpha, tuning.curvature, order[:count])
+    return stretch(spread, values, residuals, tuning.curvature[members], order[:count])
 
 
 def _build_frame(
-    population: NormalPopulation, curvature: Floats, deformation: Deformation, mu: Floats
+    population: NormalPopulation,
+    curvature: Floats,
+    deformation: Deformation,
+    members: Ints,
+    mu: Floats,
 ) -> _Frame:
-    n_subjects, n, k = deformation.directions.shape
-    basis = np.empty((n_subjects, n, n + k))
-    basis[:, :, :n], basis[:, :, n:] = np.eye(n), deformation.directions
+    n, k = len(mu), len(deformation.force)
+    basis = np.zeros((*curvature.shape[:2], n + k))
+    basis[:, :, :n], basis[members, :, n:] = population.people.slopes, deformation.directions
     to_alpha = basis.reshape(-1, n + k)
     precision = np.zeros((n + k, n + k))
     precision[:n, :n], precision[n:, n:] = population.mu_precision, deformation.precision

@@ -6,6 +6,7 @@ import numpy as np
 
 from emcpy.arrays import Floats, Ints
 from emcpy.population.normal import GroupValues
+from emcpy.population.spread import accept_given
 from emcpy.sampling.posterior import Posterior, Subjects
 from emcpy.sampling.subject_move import SubjectTuning
 
@@ -66,6 +67,7 @@ def jump(
     target = (origin + 1 + (choice * (modes.n_modes - 1)).astype(int)) % modes.n_modes
     root = modes.root[rows, target]
     there = modes.centre[rows, target] + np.linalg.solve(root, standard[..., None])[..., 0]
+    there = posterior.with_shared(there, here)
     exact = posterior.likelihood.rows(modes.subject, there, bounded=True)[0]
     surplus = exact - subjects.log_likelihood[modes.subject] - np.log(threshold)
     surplus += np.linalg.slogdet(modes.root[rows, origin])[1] - np.linalg.slogdet(root)[1]
@@ -76,10 +78,9 @@ def jump(
             group, subjects.alpha, modes.subject[possible], there[possible], surplus[possible]
         )
     else:
-        old, new = (
-            np.sum(x @ group.precision * x, axis=1) for x in (here - group.mu, there - group.mu)
-        )
-        accepted = (surplus + (old - new) / 2 > 0)[possible]
+        accepted = accept_given(group.precision, here - group.mu, there - group.mu, surplus)[
+            possible
+        ]
     moved = possible[accepted]
     subjects.alpha[modes.subject[moved]] = there[moved]
     subjects.log_likelihood[modes.subject[moved]] = exact[moved]

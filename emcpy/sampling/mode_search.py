@@ -30,12 +30,16 @@ def share_modes(posterior: Posterior, chains: list[Chain]) -> list[Chain]:
     """Copies of the chains that know the modes near any of them."""
     chains = deepcopy(chains)
     alphas = np.array([chain.subjects.alpha for chain in chains])
-    mus = np.array([chain.group.mu for chain in chains])
-    covariance = np.linalg.inv([chain.group.precision for chain in chains]).mean(axis=0)
-    covariance += np.cov(mus.T, ddof=0)
-    mean = np.tile(mus.mean(axis=0), (alphas.shape[1], 1))
-    modes, alphas = find_modes(Climber(posterior, mean, np.linalg.inv(covariance)), alphas)
-    for chain, alpha in zip(chains, alphas, strict=True):
+    means, n = posterior.people.means(np.array([c.group.mu for c in chains])), alphas.shape[-1]
+    covariance = np.linalg.inv([c.group.precision for c in chains]).reshape(-1, n, n).mean(axis=0)
+    offsets = (means - means.mean(axis=0)).reshape(-1, n)
+    covariance += offsets.T @ offsets / len(offsets)
+    climber = Climber(posterior, means.mean(axis=0), np.linalg.inv(covariance))
+    modes, alphas = find_modes(climber, alphas)
+    for chain, alpha in zip(chains, posterior.with_shared(alphas, means), strict=True):
+        # A mode may lie outside the bounds at this chain's own shared values.
+        inside = np.isfinite(posterior.evaluate(alpha)[0])
+        alpha = np.where(inside[:, None], alpha, chain.subjects.alpha)
         chain.modes, chain.subjects = modes, Subjects(alpha, posterior.evaluate(alpha)[0])
     return chains
 
@@ -69,7 +73,10 @@ def find_modes(climber: Climber, alpha: Floats) -> tuple[Modes, Floats]:
 
 
 def _root(climber: Climber, peaks: Peaks) -> Floats:
-    return np.linalg.cholesky(peaks.curvature).mT @ climber.posterior.coordinates.basis
+    """Shared parameters stand apart, so that a jump between modes leaves them as they are."""
+    free = np.arange(peaks.alpha.shape[1]) >= len(climber.posterior.shared)
+    root = np.linalg.cholesky(peaks.curvature * np.outer(free, free) + np.diag(~free))
+    return root.mT @ climber.posterior.coordinates.basis
 
 
 def _with_crossings(
@@ -104,7 +111,7 @@ def _starts(climber: Climber, known: Floats) -> tuple[Floats, Floats]:
     borrowed = np.repeat(
         known[oddness.argmax(axis=0)[donors], donors, None], known.shape[1], axis=1
     )
-    starts = np.concatenate([known, placed, borrowed])
+    starts = posterior.with_shared(np.concatenate([known, placed, borrowed]), climber.mean)
     # An onset with the same trials before it as an earlier one would lead to the same mode.
     n_passed = np.stack([own.count_faster(own.read(starts)) for own in onsets], axis=-1)
     wanted = np.ones(starts.shape[:2], bool)

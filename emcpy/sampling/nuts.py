@@ -29,6 +29,7 @@ _TUNING = 400
 # The first trajectories of tuning reach any depth that is allowed, and later ones need far less.
 _SETTINGS = {"maxdepth": 8, "target_accept": 0.8}
 _STATS = ("diverging", "energy", "logp", "n_steps", "step_size", "maxdepth_reached")
+_KEPT = ("mu", "sigma", "corr", "alpha", "raw_loadings")
 _PYTENSOR_LOCK = Lock()
 _latest: dict[Likelihood, Any] = {}
 
@@ -53,7 +54,7 @@ def complete_nuts(
         if run.n_draws < run.target:
             _step(run, on_chains, progress)
             after_step(run)
-        diagnostics = diagnose(run.draws, trials.sampled_pars, trials.subjects)
+        diagnostics = diagnose(run.draws, trials, posterior.population)
         if not run.automatic or diagnostics.ok.all() or run.target >= MAX_DRAWS:
             return diagnostics
         # Every step pays for tuning, so it should not be a short one.
@@ -94,7 +95,7 @@ def _compiled(posterior: Posterior) -> Any:
     with _PYTENSOR_LOCK:
         if posterior.likelihood not in _latest:
             model = build_model(posterior)
-            names = [name for name in ("mu", "sigma", "corr", "alpha") if name in model]
+            names = [name for name in _KEPT if name in model]
             _latest.clear()
             _latest[posterior.likelihood] = model, nutpie.compile_pymc_model(model, var_names=names)
         return _latest[posterior.likelihood]
@@ -134,7 +135,11 @@ def _draw(
     if posterior.population:
         sigma = trace.posterior.sigma.values
         covariance = trace.posterior["corr"].values * sigma[..., :, None] * sigma[..., None, :]
-    draws = Draws(mu, covariance, alpha, posterior.likelihood.by_subject(alpha))
+    loadings = None
+    if posterior.population and "raw_loadings" in trace.posterior:
+        embed = np.eye(alpha.shape[-1])[:, ~posterior.population.shared]
+        loadings = embed @ trace.posterior.raw_loadings.values
+    draws = Draws(mu, covariance, alpha, posterior.likelihood.by_subject(alpha), loadings)
     return draws, stats, tuning / (tuning + stats["n_steps"].sum())
 
 
@@ -161,9 +166,9 @@ def _starting_point(
     from emcpy.sampling.pymc_model import first_draw, free_values
 
     if start.last:
-        values = start.last.mu, start.last.covariance, start.last.alpha
+        values = start.last.mu, start.last.covariance, start.last.alpha, start.last.loadings
     else:
-        values = first_draw(posterior, rng)
+        values = *first_draw(posterior, rng), None
     with _PYTENSOR_LOCK:
         point = free_values(model, posterior, *values)
     # nutpie refuses a start where any slope is exactly zero, as at the auxiliaries' modes.

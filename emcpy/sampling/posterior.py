@@ -10,6 +10,7 @@ import numpy as np
 from emcpy.arrays import Floats, Ints
 from emcpy.likelihood.likelihood import Likelihood
 from emcpy.population.normal import NormalPopulation
+from emcpy.population.people import People
 from emcpy.population.prior import ResolvedPrior
 from emcpy.sampling.coordinates import choose_coordinates
 
@@ -28,9 +29,19 @@ class Posterior:
         self.likelihood = likelihood
         self.prior = prior
         self.population = population
-        self.coordinates = choose_coordinates(likelihood.trials)
+        n_subjects, n = len(likelihood.subjects), len(likelihood.trials.sampled_pars)
+        self.people = population.people if population else People.alike(n_subjects, n)
+        #: The parameters that no subject can move alone. They are the first coordinates.
+        self.shared = np.flatnonzero(population.shared) if population else np.zeros(0, int)
+        self.coordinates = choose_coordinates(likelihood.trials, self.shared)
         self._pool: Executor | None = None
         self._shares = [likelihood.subjects]
+
+    def with_shared(self, alpha: Floats, means: Floats) -> Floats:
+        """A copy of [..., subject, parameter] whose shared parameters are at their means."""
+        alpha = alpha.copy()
+        alpha[..., self.shared] = means[..., self.shared]
+        return alpha
 
     def sharing_work(self, pool: Executor, n_shares: int) -> Self:
         """A copy that splits the subjects of every step between the calling thread and `pool`."""

@@ -3,24 +3,26 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 
 from emcpy.design import Design
+from emcpy.design.checks import check_frame
 from emcpy.design.joint import Frames, JointDesign, stacked
-from emcpy.errors import DesignError, EmcpyError, suggestion
+from emcpy.errors import DesignError, EmcpyError
 from emcpy.likelihood.likelihood import Likelihood
 from emcpy.likelihood.trials import Trials
 from emcpy.population.normal import NormalPopulation
+from emcpy.population.people import People
+from emcpy.population.predictors import Predictors
 from emcpy.population.prior import Prior, ResolvedPrior
+from emcpy.population.specification import Population, Structure
 from emcpy.sampling.posterior import Posterior
 
 type Designs = Design | JointDesign | Mapping[str, Design]
 type Data = pd.DataFrame | Frames
-
-POPULATIONS = ("full", "diagonal", "single")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +30,18 @@ class Problem:
     design: Any  # a Design, or a JointDesign, which has the part of its interface that spans tasks
     data: pd.DataFrame
     prior: ResolvedPrior
-    structure: str  # of the population
+    structure: Structure  # of the population
     #: Each task's trials, if the design is joint. `data` then has them all, end to end.
     frames: Frames | None = field(default=None, kw_only=True)
     #: The task's name, if this is only one task of a joint problem.
     task: str | None = field(default=None, kw_only=True)
+    #: That joint problem.
+    whole: "Problem | None" = field(default=None, kw_only=True)
 
     @classmethod
-    def checked(cls, design: Designs, data: Data, prior: Prior | None, population: str) -> Self:
+    def checked(
+        cls, design: Designs, data: Data, prior: Prior | None, population: str | Population
+    ) -> Self:
         """The problem that a user's arguments pose, if it can be fitted."""
         design = JointDesign(design) if isinstance(design, Mapping) else design
         if not isinstance(design, Design | JointDesign):
@@ -44,24 +50,33 @@ class Problem:
             )
         if not isinstance(prior, Prior | None):
             raise DesignError(f"`prior` must be an emc.Prior, not {type(prior).__name__}.")
-        if population not in POPULATIONS:
-            raise DesignError(
-                f"Unknown population {population!r}. {suggestion(population, POPULATIONS)}"
-            )
-        resolved = (prior or Prior()).resolve(design.sampled_pars, design.removed_pars)
+        structure, frames = Structure.read(population), None
         if isinstance(design, JointDesign):
-            if population == "single":
+            if structure.covariance == "single":
                 raise DesignError(
                     "Tasks are joined by the population that they share. Without one, as in "
                     'emc.optimize or with population="single", fit each task by itself.'
                 )
-            data = stacked(frames := design.copies(data))
+            trials = stacked(frames := design.copies(data))
         else:
+            check_frame(data)
             # A copy, so that later edits to the user's frame cannot change what was fitted.
-            data, frames = data.copy() if isinstance(data, pd.DataFrame) else data, None
-        problem = cls(design, data, resolved, population, frames=frames)
+            trials = cast(pd.DataFrame, data).copy()
+        problem = replace(cls.posed(design, trials, prior, structure), frames=frames)
         problem.design.check_identified(problem.trials)
         return problem
+
+    @classmethod
+    def posed(
+        cls,
+        design: Design | JointDesign,
+        data: pd.DataFrame,
+        prior: Prior | None,
+        structure: Structure,
+    ) -> Self:
+        resolved = Predictors(structure, design, data).prior(prior)
+        structure.spread(design, resolved)  # Its mistakes should show now, even for one subject.
+        return cls(design, data, resolved, structure)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Problem, **{x.name: getattr(self, x.name) for x in fields(self)}), ()
@@ -71,17 +86,28 @@ class Problem:
         assert self.frames is not None
         own, design = self.design.columns(task), self.design.tasks[task]
         if task not in self._tasks:
+            kept = self.coefficients_of(task)
             prior = replace(
                 self.prior,
-                names=tuple(design.sampled_pars),
-                mean=self.prior.mean[own],
-                cov=self.prior.cov[own, own],
+                names=tuple(self.predictors.of_task(task, design).names),
+                mean=self.prior.mean[kept],
+                cov=self.prior.cov[kept, kept],
                 group_sd_scale=self.prior.group_sd_scale[own],
             )
             self._tasks[task] = replace(
-                self, design=design, data=self.frames[task], prior=prior, frames=None, task=task
+                self,
+                design=design,
+                data=self.frames[task],
+                prior=prior,
+                frames=None,
+                task=task,
+                whole=self,
             )
         return self._tasks[task]
+
+    def coefficients_of(self, task: str) -> slice:
+        own = self.design.columns(task)
+        return slice(*np.searchsorted(self.people.owner, [own.start, own.stop]))
 
     def require_whole(self, what: str) -> None:
         """Refuse what would be wrong without the other tasks."""
@@ -104,13 +130,25 @@ class Problem:
         return Likelihood(self.trials, surrogates=True)
 
     @cached_property
+    def predictors(self) -> Predictors:
+        if self.whole and self.task:
+            return self.whole.predictors.of_task(self.task, self.design)
+        return Predictors(self.structure, self.design, self.data)
+
+    @cached_property
+    def people(self) -> People:
+        return self.predictors.of_subjects(self.data, self.trials.subjects)
+
+    @cached_property
     def population(self) -> NormalPopulation | None:
         """None for one subject, or with no pooling."""
-        n_subjects, n = len(self.trials.subjects), len(self.prior.names)
-        if n_subjects == 1 or self.structure == "single":
+        if len(self.trials.subjects) == 1 or self.structure.covariance == "single":
             return None
-        block = np.arange(n) if self.structure == "diagonal" else np.zeros(n, int)
-        return NormalPopulation(self.prior, block, n_subjects)
+        whole = self.whole or self
+        spread = self.structure.spread(whole.design, whole.prior)
+        if self.task:
+            spread = spread.of(np.r_[whole.design.columns(self.task)])
+        return NormalPopulation(self.prior, spread, self.people, self.predictors.groups)
 
     @cached_property
     def posterior(self) -> Posterior:

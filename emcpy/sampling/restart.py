@@ -33,7 +33,7 @@ def restart_chain(posterior: Posterior, start: Restart, tick: Tick) -> Chain:
     chain, last = start_chain(posterior, start.seed), start.last
     assert last
     chain.subjects = Subjects(last.alpha.copy(), posterior.evaluate(last.alpha)[0])
-    if last.covariance is not None:
-        precision = np.linalg.inv(last.covariance)
+    if posterior.population and last.covariance is not None:
+        precision = posterior.population.precision(last.covariance)
         chain.group = chain.group._replace(mu=last.mu.copy(), precision=precision)
     return chain

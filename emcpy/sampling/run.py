@@ -90,7 +90,7 @@ def complete(
             run.chains, run.parts = list(chains), [*run.parts, Draws.join(parts, axis=0)]
             run.timing["sampling"] += time.perf_counter() - began
             after_step(run)
-        diagnostics = diagnose(run.draws, trials.sampled_pars, trials.subjects)
+        diagnostics = diagnose(run.draws, trials, posterior.population)
         if not run.automatic or diagnostics.ok.all() or _is_hopeless(run, diagnostics):
             return diagnostics
         _plan_more(run, diagnostics)

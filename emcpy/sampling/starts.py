@@ -8,6 +8,7 @@ from emcpy.graph.nodes import Nodes
 from emcpy.graph.tape import Program
 from emcpy.likelihood.planning import bounds_by_subject
 from emcpy.likelihood.trials import MappedTrials, Trials
+from emcpy.population.normal import GroupValues
 from emcpy.sampling.climbing import Climber, within_walls
 from emcpy.sampling.posterior import Posterior
 
@@ -19,11 +20,46 @@ _CELLS_PER_SUBJECT = 12
 def find_start(posterior: Posterior, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Each subject's penalised optimum about a random centre, and the SDs of that penalty."""
     prior, subjects = posterior.prior, posterior.likelihood.subjects
-    centre = prior.mean + np.minimum(prior.sd, 0.3) * rng.standard_normal(len(prior.mean))
-    sd = np.minimum(prior.sd + (prior.group_sd_scale if posterior.population else 0), 1.0)
-    climber = Climber(posterior, np.tile(centre, (len(subjects), 1)), np.diag(sd**-2))
+    slopes = posterior.people.slopes
+    prior_sd = np.sqrt(np.sum(slopes @ prior.cov * slopes, axis=-1).mean(axis=0))
+    jitter = np.minimum(prior_sd, 0.3) * rng.standard_normal(len(prior_sd))
+    sd = np.minimum(prior_sd + (prior.group_sd_scale if posterior.population else 0), 1.0)
+    penalty = posterior.people.means(prior.mean) + jitter, np.diag(sd**-2)
+    climber = Climber(posterior, *penalty, apart=True)
     alpha = climber.climb(subjects, _best_guess(climber, rng, sd), tolerance=0.2).alpha
+    if len(posterior.shared):
+        alpha = _agree(Climber(posterior, *penalty), alpha)
     return alpha, sd
+
+
+def _agree(climber: Climber, alpha: Floats) -> Floats:
+    """The optima with common shared values: the median, or those with the earliest onset."""
+    posterior, people = climber.posterior, climber.posterior.people
+    earliest = [Onsets(task).read(alpha).argmin() for task in posterior.likelihood.trials.tasks]
+    options = []
+    for common in (np.median(alpha, axis=0), alpha[earliest].min(axis=0)):
+        start = posterior.with_shared(alpha, people.means(common @ people.level))
+        start = posterior.with_shared(within_walls(posterior, start), start)
+        options.append(climber.climb(posterior.likelihood.subjects, start, tolerance=0.2))
+    best = max(options, key=lambda peaks: peaks.height.sum())
+    if not np.isfinite(best.height).all():
+        raise DesignError(
+            "No common start for the shared parameters keeps every subject inside the bounds. "
+            "Share fewer parameters, or widen the bounds."
+        )
+    return best.alpha
+
+
+def first_group(posterior: Posterior, alpha: Floats, sd: Floats) -> GroupValues:
+    """A population to start from, given the results of `find_start`."""
+    prior, population = posterior.prior, posterior.population
+    if population is None:
+        return GroupValues(prior.mean, np.linalg.inv(prior.cov), prior.group_sd_scale**-2)
+    group = population.start(np.median(alpha, axis=0), np.minimum(alpha.std(axis=0) + 0.3 * sd, sd))
+    for j in posterior.shared:
+        own = population.people.owner == j
+        group.mu[own] = np.linalg.lstsq(population.people.values[:, own], alpha[:, j])[0]
+    return group
 
 
 def _best_guess(climber: Climber, rng: np.random.Generator, sd: Floats) -> Floats:

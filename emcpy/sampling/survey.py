@@ -49,11 +49,13 @@ class Survey:
             self.chain.subject_tuning.level,
         )
         gradient = np.nan_to_num(posterior.evaluate(alpha, levels, gradient=True)[1])
+        people, n = posterior.people, alpha.shape[1]
+        pull = people.times(alpha - people.means(group.mu), group.precision.reshape(-1, n, n))
         return _Sounding(
             coordinates.to_y(alpha),
             posterior.curvature(posterior.likelihood.subjects, alpha, levels),
-            (gradient - (alpha - group.mu) @ group.precision) @ coordinates.inverse,
-            gradient.sum(axis=0) + np.linalg.solve(prior.cov, prior.mean - group.mu),
+            (gradient - pull) @ coordinates.inverse,
+            gradient.sum(axis=0) + people.level @ np.linalg.solve(prior.cov, prior.mean - group.mu),
         )
 
     def refine_surrogates(self) -> None:
@@ -64,7 +66,8 @@ class Survey:
             level += (error < _SURROGATE_TOLERANCE / 1000) & coarser_exists
 
     def _loose_precision(self) -> Floats:
-        return np.linalg.inv(np.linalg.inv([group.precision for group in self.groups]).mean(axis=0))
+        covariances = np.linalg.inv([group.precision for group in self.groups])
+        return np.linalg.inv(covariances.reshape(-1, *covariances.shape[-2:]).mean(axis=0))
 
     def reshape(self) -> None:
         """Learn the coordinates and metrics of both moves."""
@@ -82,21 +85,22 @@ class Survey:
         curvature = positive_part(np.mean(curvatures * _outer(slopes), axis=0), precision)
         # The mean force is zero unless a wall holds it. It then sets the scale of an exponential.
         wall_force = np.mean((forces - power) * slopes, axis=0)
+        wall_force[:, : len(self.posterior.shared)] = 0.0
         chain.subject_tuning = chain.subject_tuning._replace(
             power=power, reference=reference, curvature=curvature + _outer(wall_force)
         )
-        if self.posterior.population:
+        if population := self.posterior.population:
             curvature = coordinates.basis.T @ curvature @ coordinates.basis
             curvature += _outer(shift_forces.mean(axis=0)) / len(reference)
-            residuals = (
-                np.array(self.alphas) - np.array([group.mu for group in self.groups])[:, None]
-            )
-            unresolved = residuals.var(axis=0).mean(axis=0) / np.mean(residuals**2, axis=(0, 1))
+            means = population.people.means(np.array([group.mu for group in self.groups]))
+            residuals, shared = np.array(self.alphas) - means, population.shared
+            spread = np.mean(residuals**2, axis=(0, 1)) + shared
+            unresolved = np.where(shared, 1.0, residuals.var(axis=0).mean(axis=0) / spread)
             rate = np.clip(4 * unresolved.max() ** 2, 0.1, 1.0)
             chain.group_tuning = chain.group_tuning._replace(
                 curvature=curvature,
                 weakness=unresolved**2 + 0.003,
-                ridges=ridges(curvature, self._loose_precision()),
+                ridges=ridges(curvature, self._loose_precision(), shared),
                 rate=np.array([rate]),
             )
 

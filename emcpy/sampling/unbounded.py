@@ -11,7 +11,8 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 from pytensor.tensor import TensorVariable
 
-from emcpy.arrays import Floats
+from emcpy.arrays import Floats, Ints
+from emcpy.sampling.coordinates import Coordinates
 from emcpy.sampling.posterior import Posterior, positive_part
 
 # How far from a wall, in z, it starts to bend the space. An exponential would bend every ridge.
@@ -23,13 +24,17 @@ _LEAST_CURVATURE = 0.1
 
 
 class Unbounded(Transform):
-    """Shaped around `start`, given a rough covariance between subjects."""
+    """Shaped around `start`, given a rough covariance. It leaves out shared parameters."""
 
     name = "unbounded"
     ndim_supp = 1
 
     def __init__(self, posterior: Posterior, start: Floats, covariance: Floats) -> None:
-        coordinates, subjects = posterior.coordinates, posterior.likelihood.subjects
+        shared, subjects = posterior.shared, posterior.likelihood.subjects
+        coordinates, own = _without(posterior.coordinates, shared), slice(len(shared), None)
+        curvature = posterior.curvature(subjects, start, np.zeros_like(subjects))[:, own, own]
+        start = np.delete(start, shared, axis=1)
+        covariance = np.delete(np.delete(covariance, shared, axis=0), shared, axis=1)
         self.basis, self.inverse = coordinates.basis, coordinates.inverse
         self.curved = np.flatnonzero(coordinates.power)
         self.power = coordinates.power[self.curved]
@@ -42,7 +47,6 @@ class Unbounded(Transform):
         self.centre = self._x(start).eval(mode="FAST_COMPILE")
         slopes = np.exp(self._log_slopes(pt.as_tensor(self.centre)).eval(mode="FAST_COMPILE"))
         penalty = coordinates.form_in_y(np.linalg.inv(covariance))
-        curvature = posterior.curvature(subjects, start, np.zeros_like(subjects))
         curvature = (
             (positive_part(curvature, penalty) + penalty) * slopes[:, None] * slopes[..., None]
         )
@@ -82,6 +86,17 @@ class Unbounded(Transform):
     def _by_side(self, neither: Any, lower: Any, upper: Any, both: Any) -> TensorVariable:
         above = pt.where(self.has_upper, both, lower)
         return pt.where(self.has_lower, above, pt.where(self.has_upper, upper, neither))
+
+
+def _without(coordinates: Coordinates, shared: Ints) -> Coordinates:
+    """A wall that moves with a shared parameter is left to be enforced by rejection."""
+    own = slice(len(shared), None)
+    basis = np.delete(coordinates.basis[own], shared, axis=1)
+    moves = coordinates.basis[own][:, shared].any(axis=1)
+    lower = np.where(moves, -np.inf, coordinates.lower[own])
+    upper = np.where(moves, np.inf, coordinates.upper[own])
+    walled = np.flatnonzero(np.isfinite(lower) | np.isfinite(upper))
+    return Coordinates(basis, np.linalg.inv(basis), coordinates.power[own], lower, upper, walled)
 
 
 def _times(matrices: Floats, rows: Any) -> TensorVariable:

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from emcpy.arrays import Floats
-from emcpy.population.normal import GroupValues
 from emcpy.sampling.chain import Chain, Report, Tick, sweep
 from emcpy.sampling.group_move import GroupTuning
 from emcpy.sampling.mode_jump import no_modes
 from emcpy.sampling.posterior import Posterior, Subjects, positive_part
-from emcpy.sampling.starts import find_start
+from emcpy.sampling.starts import find_start, first_group
 from emcpy.sampling.subject_move import SubjectTuning
 from emcpy.sampling.survey import Survey
 
@@ -38,15 +37,12 @@ _CURVATURES_PER_WINDOW = 16
 
 
 def start_chain(posterior: Posterior, seed: np.random.SeedSequence) -> Chain:
-    rng, prior, likelihood = np.random.default_rng(seed), posterior.prior, posterior.likelihood
+    rng, likelihood = np.random.default_rng(seed), posterior.likelihood
     alpha, sd = find_start(posterior, rng)
-    group = GroupValues(prior.mean, np.linalg.inv(prior.cov), prior.group_sd_scale**-2)
-    if posterior.population:
-        spread = np.minimum(alpha.std(axis=0) + 0.3 * sd, sd)
-        group = group._replace(mu=np.median(alpha, axis=0), precision=np.diag(spread**-2))
+    group = first_group(posterior, alpha, sd)
     n_subjects, n = alpha.shape
     levels = np.full(n_subjects, max(likelihood.n_levels - 2, 0))
-    penalty = posterior.coordinates.form_in_y(group.precision)
+    penalty = posterior.coordinates.form_in_y(group.precision.reshape(-1, n, n)[0])
     curvature = positive_part(posterior.curvature(likelihood.subjects, alpha, levels), penalty)
     return Chain(
         rng,

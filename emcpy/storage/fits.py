@@ -91,7 +91,9 @@ def write_run(
         groups = {name: node.to_dataset() for name, node in idata.children.items()}
         own["log_likelihood"] = ((*each, "subject"), draws.log_likelihood)
         if draws.covariance is not None:
-            own["covariance"] = ((*each, "parameter", "other_parameter"), draws.covariance)
+            own["covariance"] = (idata["posterior"]["corr"].dims, draws.covariance)
+        if draws.loadings is not None:
+            own["loadings"] = (idata["posterior"]["loadings"].dims, draws.loadings)
         spaced = draws.spaced(_N_PROBES)
         probes = [spaced.alpha[0], spaced.log_likelihood[0]]
     else:
@@ -132,7 +134,6 @@ def read_run(path: Path) -> Contents:
 
 def _read_draws(tree: Any) -> Draws:
     own, posterior = tree["emcpy"], tree["posterior"]
-    covariance = own["covariance"].values if "covariance" in own else None
-    return Draws(
-        posterior["mu"].values, covariance, posterior["alpha"].values, own["log_likelihood"].values
-    )
+    covariance, loadings = (own[x].values if x in own else None for x in ("covariance", "loadings"))
+    mu, alpha = posterior["mu"].values, posterior["alpha"].values
+    return Draws(mu, covariance, alpha, own["log_likelihood"].values, loadings)

@@ -15,6 +15,7 @@ from emcpy.errors import DesignError, listing
 from emcpy.likelihood.trials import Trials
 from emcpy.models.base import Model, Parameter
 from emcpy.population.prior import ResolvedPrior
+from emcpy.population.specification import Structure
 from emcpy.sampling.problem import Designs, Problem
 from emcpy.storage.frames import restore_frame, store_frame
 
@@ -57,7 +58,8 @@ def store_problem(problem: Problem) -> dict[str, Any]:
     return {
         **own,
         "prior": asdict(problem.prior),
-        "population": problem.structure,
+        "population": problem.structure.to_plain(),
+        "people": _people(problem),
         "bounds": _bounds(problem.trials),
         "outcomes": _outcomes(problem.trials),
     }
@@ -84,7 +86,13 @@ def restore_problem(stored: dict[str, Any], design: Designs | None) -> Problem:
         frames = {task: restore_frame(x["data"]) for task, x in tasks.items()}
     data = stacked(frames) if frames else restore_frame(stored["data"])
     prior = ResolvedPrior(**_with_tuples(stored["prior"]))
-    return Problem(design or _design(stored), data, prior, stored["population"], frames=frames)
+    return Problem(
+        design or _design(stored),
+        data,
+        prior,
+        Structure.from_plain(stored["population"]),
+        frames=frames,
+    )
 
 
 def _design(stored: dict[str, Any]) -> Design:
@@ -107,14 +115,16 @@ def difference(
     names, model = stored["prior"]["names"], stored["model"]["name"]
     if problem.design.model.name != model:
         return f"another design, of the model {model!r}"
-    if problem.design.sampled_pars != names:
+    if problem.structure.to_plain() != stored["population"]:
+        return f"population={stored['population']!r}"
+    if problem.predictors.names != names:
         return f"another design, with the parameters {listing(names)}"
     if _outcomes(problem.trials) != stored["outcomes"]:
         return "other data: the subjects, responses or response times differ"
     if _bounds(problem.trials) != stored["bounds"]:
         return "another design, with other bounds"
-    if problem.structure != stored["population"]:
-        return f"population={stored['population']!r}"
+    if problem.predictors.kinds and not np.allclose(_people(problem), stored["people"]):
+        return "other data: the subjects' between-subject columns differ"
     for name, value in asdict(problem.prior).items():
         if name != "names" and not np.allclose(value, stored["prior"][name], rtol=1e-12, atol=0):
             return f"another prior, with another `{name}`"
@@ -123,6 +133,10 @@ def difference(
         gap = np.abs(found - log_likelihood).max()
         return f"another design or other data: a subject's log-likelihood differs by {gap:.3g}"
     return None
+
+
+def _people(problem: Problem) -> Floats:
+    return np.column_stack([problem.people.values, problem.people.group])
 
 
 def _bounds(trials: Trials) -> list[list[Any]]:

@@ -12,6 +12,7 @@ from emcpy.errors import EmcpyError, suggestion
 from emcpy.fitted import Fit
 from emcpy.fitting import _fit
 from emcpy.population.prior import Prior
+from emcpy.population.specification import Population
 from emcpy.results.prediction import Plan, planned
 from emcpy.results.printing import counted
 from emcpy.sampling.options import Options
@@ -30,7 +31,7 @@ class Experiment:
     trials: pd.DataFrame
     source: FromPrior | FromPopulations
     prior: Prior | None
-    population: str
+    population: str | Population
     options: Options
 
     @classmethod
@@ -82,7 +83,7 @@ class Experiment:
         arrays += [bounds.lower, bounds.upper, truth.mu, truth.alpha, data.rt, plan.trials.cell]
         # Rounded, since machines differ in the last digits.
         numbers = [np.round(np.asarray(x, float), 5).tolist() for x in arrays]
-        settings = [self.population, options.chains, options.draws, options.sampler]
+        settings = [plan.structure.to_plain(), options.chains, options.draws, options.sampler]
         return [self.design.model.name, plan.prior.names, settings, numbers]
 
 

@@ -8,6 +8,7 @@ from emcpy.arrays import Floats
 from emcpy.results.prediction import Plan
 from emcpy.sampling.diagnostics import rhat_and_ess
 from emcpy.sampling.draws import Draws
+from emcpy.sampling.labels import labelled
 from emcpy.studies.experiment import Replicate
 from emcpy.studies.journal import Record
 
@@ -41,14 +42,17 @@ def thinned_ranks(draws: Floats, true: Floats, rng: np.random.Generator) -> Floa
 
 
 def quantity_names(plan: Plan) -> list[tuple[str, str]]:
-    n_subjects, n = len(plan.trials.subjects), len(plan.prior.names)
-    blank = Draws(np.ones(n), np.eye(n), np.ones((n_subjects, n)), np.ones(n_subjects))
+    (n_subjects, size), n = plan.people.values.shape, len(plan.trials.sampled_pars)
+    groups = plan.predictors.groups
+    covariance = np.tile(np.eye(n), (1, 1, *[len(groups)] * bool(groups), 1, 1))
+    alpha = np.ones((1, 1, n_subjects, n))
+    blank = Draws(np.ones((1, 1, size)), covariance, alpha, alpha[..., 0])
     return list(quantities(plan, blank))
 
 
 def quantities(plan: Plan, draws: Draws) -> dict[tuple[str, str], Floats]:
     """Everything that is ranked, by kind and name."""
-    names, subjects = plan.prior.names, plan.trials.subjects
+    names, subjects = plan.trials.sampled_pars, plan.trials.subjects
     found = dict(_population(plan, draws))
     for s, subject in enumerate(subjects):
         found |= {
@@ -63,10 +67,9 @@ def quantities(plan: Plan, draws: Draws) -> dict[tuple[str, str], Floats]:
 
 
 def _population(plan: Plan, draws: Draws) -> Iterator[tuple[tuple[str, str], Floats]]:
-    names, sigma, corr = plan.prior.names, draws.sigma, draws.corr
-    if plan.population is None or sigma is None or corr is None:
+    if plan.population is None or draws.covariance is None:
         return
-    for kind, values in {"group mean": draws.mu, "group SD": sigma}.items():
-        yield from (((kind, name), values[..., i]) for i, name in enumerate(names))
-    for i, j in np.argwhere(np.triu(plan.population.same_block, 1)):
-        yield ("correlation", f"{names[i]}, {names[j]}"), corr[..., i, j]
+    for kind, variable in {"group mean": "mu", "group SD": "sigma", "correlation": "corr"}.items():
+        values, index = labelled(draws, variable, plan.trials, plan.population)
+        for i, labels in enumerate(index.to_frame().to_numpy()):
+            yield (kind, ", ".join(labels)), values[..., i]

@@ -15,6 +15,8 @@ from emcpy.plots.estimates import Names, chosen
 from emcpy.plots.studies import plot_estimates
 from emcpy.results.printing import Printout
 from emcpy.results.summary import check_prob, describe
+from emcpy.sampling.draws import Draws
+from emcpy.sampling.labels import labelled
 from emcpy.studies.experiment import Experiment, Replicate
 from emcpy.studies.journal import Record
 from emcpy.studies.result import Replicates, StudyResult
@@ -135,26 +137,32 @@ def parameter_recovery(
 
 
 def _measure(prob: float, replicate: Replicate) -> Record:
-    """For each variable, [subject or none, parameter, number]."""
-    draws, truth = replicate.fit().draws, replicate.truth
-    true = {"alpha": truth.alpha}
-    if draws.covariance is not None and truth.covariance is not None:
-        true |= {"mu": truth.mu, "sigma": np.sqrt(np.diag(truth.covariance))}
-    record = {}
-    for variable, values in true.items():
-        numbers = describe(getattr(draws, variable), prob) | {"true": values}
+    """For each variable, [quantity, number]."""
+    fit, truth = replicate.fit(), replicate.truth
+    draws, true = fit.draws, Draws(truth.mu, truth.covariance, truth.alpha, np.zeros(0))
+    is_pooled = draws.covariance is not None and truth.covariance is not None
+    record, true = {}, true.apply(lambda x: x[None, None])
+    for variable in ["alpha", *["mu", "sigma"] * is_pooled]:
+        found, values = (
+            labelled(x, variable, fit.problem.trials, fit.problem.population)[0]
+            for x in (draws, true)
+        )
+        numbers = describe(found, prob) | {"true": values[0, 0]}
         record[variable] = np.stack([numbers[name] for name in _NUMBERS], axis=-1).tolist()
     return record
 
 
 def _tidy(done: Replicates, experiment: Experiment) -> pd.DataFrame:
-    trials, parts = experiment.plan.trials, []
+    plan, parts = experiment.plan, []
+    trials, varying = plan.trials, ~plan.structure.spread(plan.design, plan.prior).shared
+    owners = {"alpha": trials.subjects, "sigma": plan.predictors.groups}
+    names = {"mu": plan.prior.names, "sigma": pd.Index(trials.sampled_pars)[varying]}
     for variable in [name for name in _MEANINGS if name in done.records[0]]:
         labels = {
             "replicate": done.column("replicate"),
             "variable": [variable],
-            "subject": trials.subjects if variable == "alpha" else [""],
-            "parameter": trials.sampled_pars,
+            "subject": owners.get(variable) or [""],
+            "parameter": names.get(variable, trials.sampled_pars),
         }
         index = pd.MultiIndex.from_product(list(labels.values()), names=list(labels))
         parts.append(pd.DataFrame(done.column(variable).reshape(len(index), -1), index, _NUMBERS))

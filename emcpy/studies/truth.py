@@ -9,9 +9,10 @@ import pandas as pd
 
 from emcpy.arrays import Floats
 from emcpy.design.bounds import BoundsCheck
-from emcpy.design.values import DEFAULT_SD, draw_inside, spread
+from emcpy.design.values import DEFAULT_SD
 from emcpy.errors import DesignError, EmcpyError, listing
 from emcpy.population.prior import Prior
+from emcpy.population.simulation import draw_people, stated_values
 from emcpy.results.prediction import Plan
 from emcpy.results.quantities import truncated_prior
 from emcpy.results.record import FitRecord
@@ -35,8 +36,7 @@ class FromPrior:
 
     def draw(self, plan: Plan, rng: np.random.Generator) -> Truth:
         if self.prior is not None:
-            names = plan.design.sampled_pars, plan.design.removed_pars
-            plan = replace(plan, prior=self.prior.resolve(*names))
+            plan = replace(plan, prior=plan.predictors.prior(self.prior))
         mu, covariance, alpha = truncated_prior(plan).draw(1, rng)
         return Truth(mu[0], None if covariance is None else covariance[0], alpha[0])
 
@@ -45,14 +45,15 @@ class FromPrior:
 class FromPopulations:
     """New subjects come from one of these normal populations."""
 
-    mu: Floats  # [population, parameter]
-    root: Floats  # [population, parameter, parameter], such that the covariance is root.T @ root
+    mu: Floats  # [population, coefficient]
+    root: Floats  # [population, group, parameter, parameter]: a covariance is root.T @ root
 
     def draw(self, plan: Plan, rng: np.random.Generator) -> Truth:
-        i, n = rng.integers(len(self.mu)), len(plan.trials.subjects)
+        i = rng.integers(len(self.mu))
         bounds = BoundsCheck(plan.design.all_bounds(plan.data), 1)
-        alpha = draw_inside(self.mu[i], self.root[i], n, bounds, rng)
-        return Truth(self.mu[i], self.root[i].T @ self.root[i], alpha)
+        alpha = draw_people(plan.people, self.mu[i], self.root[i], bounds, rng)
+        covariance = self.root[i].mT @ self.root[i]
+        return Truth(self.mu[i], covariance if plan.predictors.groups else covariance[0], alpha)
 
 
 def read_truth(plan: Plan, truth: Source, sd: Any, corr: Any) -> FromPrior | FromPopulations:
@@ -64,7 +65,7 @@ def read_truth(plan: Plan, truth: Source, sd: Any, corr: Any) -> FromPrior | Fro
     if isinstance(truth, Prior | None):
         return FromPrior(truth)
     if isinstance(truth, FitRecord):
-        return _fitted(plan.design.sampled_pars, truth)
+        return _fitted(plan, truth)
     raise EmcpyError(
         "`truth` must be a dict of group means, an emc.Prior or a fit, "
         f"not a {type(truth).__name__}."
@@ -72,19 +73,26 @@ def read_truth(plan: Plan, truth: Source, sd: Any, corr: Any) -> FromPrior | Fro
 
 
 def _stated(plan: Plan, mean: Any, sd: Any, corr: Any) -> FromPopulations:
-    # A sub-model takes the same `sd` and `corr` as the design that it came from.
-    kept = plan.design.sampled_pars
-    by_name = isinstance(sd, Mapping | pd.Series) or np.ndim(sd) == 0
-    by_name &= isinstance(corr, pd.DataFrame) or np.ndim(corr) == 0
-    root = spread(sd, corr, kept + plan.design.removed_pars * by_name)[: len(kept), : len(kept)]
-    return FromPopulations(plan.design.read_values(mean).array, root[None])
+    mu, roots = stated_values(plan.structure, plan.predictors, plan.design, mean, sd, corr)
+    return FromPopulations(mu[None], roots[None])
 
 
-def _fitted(names: list[str], fit: FitRecord) -> FromPopulations:
-    if absent := [name for name in names if name not in fit.parameters]:
+def _fitted(plan: Plan, fit: FitRecord) -> FromPopulations:
+    names, groups = plan.prior.names, plan.predictors.groups
+    if absent := [name for name in names if name not in fit.coefficients]:
         raise DesignError(f"The fit given as `truth` has no {listing(absent)}.")
-    draws, index = fit.draws.spaced(1000), [fit.parameters.index(name) for name in names]
-    if draws.covariance is None:
+    draws, population = fit.draws.spaced(1000), fit.problem.population
+    if population is None or draws.covariance is None:
         raise EmcpyError("A fit given as `truth` needs a population to draw new subjects from.")
-    covariance = draws.covariance[0][:, index][:, :, index]
-    return FromPopulations(draws.mu[0][:, index], np.linalg.cholesky(covariance).mT)
+    index = [fit.parameters.index(name) for name in plan.design.sampled_pars]
+    needed = np.array(fit.coefficients)[np.isin(population.people.owner, index)]
+    if set(needed) - set(names) or population.groups not in ([], groups):
+        raise DesignError(
+            "The fit given as `truth` has between-subject formulas or groups that this study "
+            "lacks. Give the study the same `population`."
+        )
+    covariance = population.by_group(draws.covariance[0])[..., index, :][..., index]
+    shared = population.shared[index]
+    roots = np.linalg.cholesky(covariance + np.diag(shared)).mT * ~shared
+    roots = roots.repeat(1 if population.groups else max(len(groups), 1), axis=1)
+    return FromPopulations(draws.mu[0][:, list(map(fit.coefficients.index, names))], roots)

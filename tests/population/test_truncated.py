@@ -3,6 +3,8 @@ import pytest
 from scipy import integrate, stats
 
 import emcpy as emc
+from emcpy.population.normal import NormalPopulation
+from emcpy.population.people import People
 from emcpy.population.truncated import TruncatedPrior
 from emcpy.results.quantities import truncated_prior
 from tests.results.conjugate import problem
@@ -21,7 +23,9 @@ def t0_weights(n_subjects, lower, upper):
 
 
 def with_subjects(posed, n_subjects):
-    return TruncatedPrior(posed.prior, posed.population, posed.trials.bounds, n_subjects)
+    people = People.alike(n_subjects, len(posed.prior.names))
+    population = NormalPopulation(posed.prior, posed.population.spread, people)
+    return TruncatedPrior(posed.prior, population, posed.trials.bounds, n_subjects)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def test_the_walls_are_exactly_the_bounds(options):
     formulas = ["t0 ~ E", "Z ~ 1", "sv ~ 1"]
     design = emc.Design(emc.DDM(), formulas, factors={"E": ["a", "b"]}, responses=[0, 1], **options)
     trials = design.bind(design.simulate(VALUES, 5, seed=1))
-    coordinates = choose_coordinates(trials)
+    coordinates = choose_coordinates(trials, shared=np.zeros(0, int))
     centre = np.array([VALUES[name] for name in design.sampled_pars])
     alpha = centre + np.random.default_rng(1).normal(0, 1.2, (2000, 1, len(centre)))
     y = coordinates.to_y(alpha[:, 0])

@@ -6,6 +6,7 @@ from scipy.signal import lfilter
 from emcpy.sampling.convergence import describe_failure, diagnose
 from emcpy.sampling.diagnostics import rhat_and_ess
 from emcpy.sampling.draws import Draws
+from tests.results.conjugate import problem
 
 
 @pytest.mark.parametrize(("n_chains", "n_draws"), [(4, 500), (2, 301), (3, 40)])
@@ -24,8 +25,9 @@ def test_they_equal_arviz(n_chains, n_draws):
 def test_a_frozen_chain_is_a_failure_that_names_its_parameter():
     alpha = np.random.default_rng(1).normal(size=(4, 1000, 2, 2))
     draws = Draws(alpha.mean(axis=2), None, alpha, np.zeros(alpha.shape[:3]))
-    assert diagnose(draws, ["v", "t0"], ["s1", "s2"]).ok.all()
+    posed = problem(["s1", "s2"], ["m ~ 1", "t0 ~ 1"])
+    assert diagnose(draws, posed.trials, posed.population).ok.all()
     alpha[2, :, 1, 1] = 0.0
-    table = diagnose(draws, ["v", "t0"], ["s1", "s2"])
+    table = diagnose(draws, posed.trials, posed.population)
     assert table[~table.ok][["subject", "parameter"]].to_numpy().tolist() == [["s2", "t0"]]
     assert "t0 (subject s2)" in describe_failure(table)

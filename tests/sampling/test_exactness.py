@@ -6,7 +6,9 @@ import pytest
 from scipy import stats
 
 import emcpy as emc
+from emcpy.population.huang_wand import HuangWand
 from emcpy.population.normal import GroupValues, NormalPopulation
+from emcpy.population.people import People
 from emcpy.sampling import chain as chains
 from emcpy.sampling.diagnostics import rhat_and_ess
 from emcpy.sampling.problem import Problem
@@ -94,7 +96,8 @@ def test_both_modes_of_t0_get_their_share():
 
 def test_a_jump_weighs_a_subject_by_the_t_that_the_others_imply():
     rng, prior = np.random.default_rng(2), emc.Prior().resolve(["a", "b", "c"])
-    population = NormalPopulation(prior, np.zeros(3, int), 6)
+    spread = HuangWand(prior.group_sd_scale, prior.df, np.zeros(3, int))
+    population = NormalPopulation(prior, spread, People.alike(6, 3))
     values = GroupValues(rng.normal(size=3), np.eye(3), rng.uniform(1, 9, 3))
     alpha, proposal = rng.normal(size=(6, 3)), 3 * rng.normal(size=(1, 3))
     others, df = alpha[1:] - values.mu, prior.df + 5

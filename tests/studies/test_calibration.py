@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import emcpy as emc
-from emcpy.population.normal import NormalPopulation
+from emcpy.population.huang_wand import HuangWand
 from emcpy.results.quantities import truncated_prior
 from emcpy.sampling.draws import Draws
 from emcpy.sampling.problem import Problem
@@ -52,8 +52,8 @@ def test_the_plot_has_a_curve_for_each_quantity(calibration):
 
 
 def test_a_wrong_wishart_df_fails(monkeypatch):
-    right = NormalPopulation._gamma_shapes
-    monkeypatch.setattr(NormalPopulation, "_gamma_shapes", lambda self, n: right(self, n - 2))
+    right = HuangWand._posterior_shapes
+    monkeypatch.setattr(HuangWand, "_posterior_shapes", lambda self, n: right(self, n - 2))
     result = calibrate(60)
     assert not result.passed and "group SD" in failed_kinds(result)
     assert "FAILED" in repr(result) and "the estimates are too high" in repr(result)

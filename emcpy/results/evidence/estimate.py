@@ -63,6 +63,12 @@ def bridge_sample(fit: FitRecord, draws: int, seed: int | None) -> MarginalLikel
             f"Bridge sampling needs a whole number of at least {_LEAST_DRAWS} draws, not {draws!r}."
         )
     fit.problem.require_whole("The marginal likelihood")
+    if fit.problem.population and not fit.problem.population.is_exchangeable:
+        raise EmcpyError(
+            "There is no marginal likelihood for a population with formulas, factors, `sd_by` or "
+            "shared parameters: the bridges need all subjects to have one mean and one Huang–Wand "
+            "covariance. Test a coefficient with fit.hypothesis, or compare by DIC or LOO."
+        )
     needed = max(_LEAST_DRAWS, 10 * len(fit.parameters))
     if fit.draws.n_chains * fit.draws.n_draws < needed:
         raise EmcpyError(

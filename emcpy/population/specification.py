@@ -1,0 +1,258 @@
+"""Populations as users state them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from emcpy.arrays import Bools, Ints
+from emcpy.design import Design
+from emcpy.design.columns import Level, declared_factor
+from emcpy.design.contrasts import Contrast
+from emcpy.design.formulas import Formula
+from emcpy.design.joint import JointDesign
+from emcpy.design.theory import as_dict, as_list, by_target, matching, read_theory
+from emcpy.design.values import DEFAULT_SD, check_count
+from emcpy.errors import DesignError, listing, suggestion
+from emcpy.population.factors import Factors
+from emcpy.population.huang_wand import HuangWand
+from emcpy.population.prior import ResolvedPrior
+from emcpy.population.spread import Spread
+
+NAMED = ("full", "diagonal", "single")
+
+
+@dataclass(frozen=True)
+class Structure:
+    """A population's arguments, as plain data."""
+
+    covariance: str = "full"  # one of NAMED
+    formulas: list[str] = field(default_factory=list)
+    contrasts: dict[str, dict[str, Contrast]] = field(default_factory=dict)
+    levels: dict[str, list[Level]] = field(default_factory=dict)
+    blocks: list[list[str]] | None = None
+    factors: int = 0
+    sd_by: str | None = None
+    shared: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, population: "str | Population") -> "Structure":
+        """What the argument `population` stands for."""
+        if isinstance(population, Population):
+            return population.structure
+        if not isinstance(population, str) or population not in NAMED:
+            raise DesignError(
+                f"Unknown population {population!r}. {suggestion(population, NAMED)} "
+                "For any other, give an emc.Population."
+            )
+        return cls(population)
+
+    def to_plain(self) -> str | dict[str, Any]:
+        """Its name if it has one, and else the arguments that it was given."""
+        default = asdict(Structure())
+        given = {name: x for name, x in asdict(self).items() if x != default[name]}
+        return given if set(given) - {"covariance"} else self.covariance
+
+    @classmethod
+    def from_plain(cls, plain: str | dict[str, Any]) -> Self:
+        return cls(plain) if isinstance(plain, str) else cls(**plain)
+
+    def describe(self) -> str:
+        spread = f"{self.covariance} covariance"
+        if self.factors:
+            spread = f"{self.factors} factor{'s' * (self.factors > 1)}"
+        elif self.blocks is not None:
+            spread = "correlations within " + " and ".join(f"({', '.join(x)})" for x in self.blocks)
+        parts = [f"normal, {spread}" + f" for each {self.sd_by}" * bool(self.sd_by), *self.formulas]
+        return "; ".join(
+            parts + [f"all subjects share {', '.join(self.shared)}"] * bool(self.shared)
+        )
+
+    def spread(self, design: Design | JointDesign, prior: ResolvedPrior) -> Spread:
+        """The prior on the covariance of this design's parameters."""
+        shared = _selected("shared", self.shared, design)
+        if shared.all():
+            raise DesignError(
+                "Every parameter is shared, which leaves no population. To pool all the trials, "
+                "give them one label in `subjects`."
+            )
+        scale = prior.group_sd_scale * ~shared
+        if self.factors:
+            _check_factors(self.factors, int((~shared).sum()))
+            return Factors(scale, prior.df, self.factors)
+        return HuangWand(scale, prior.df, self._block_numbers(design))
+
+    def _block_numbers(self, design: Design | JointDesign) -> Ints:
+        names = np.array(design.sampled_pars)
+        if self.blocks is None:
+            return np.arange(len(names)) * (self.covariance == "diagonal")
+        block = -1 - np.arange(len(names))
+        for i, keys in enumerate(self.blocks):
+            members = _selected("blocks", keys, design)
+            if (twice := members & (block >= 0)).any():
+                raise DesignError(f"{listing(names[twice])} can be in only one of the blocks.")
+            block[members] = i
+        return block
+
+
+def _selected(argument: str, keys: Sequence[str], design: Design | JointDesign) -> Bools:
+    names = design.sampled_pars
+    for key in keys:
+        if not matching(key, [*names, *design.removed_pars]):
+            raise DesignError(
+                f"The population's `{argument}` names {key!r}, which matches no sampled parameter. "
+                + suggestion(key, names)
+            )
+    return np.isin(names, [name for key in keys for name in matching(key, names)])
+
+
+def _check_factors(k: int, n: int) -> None:
+    """Ledermann's bound: there may be no more unknowns than variances and covariances."""
+    most = max(m for m in range(n + 1) if (n - m) ** 2 >= n + m)
+    if k > most:
+        raise DesignError(
+            f"{n} parameters that vary between subjects can identify at most {most} "
+            f'factor{"s" * (most != 1)}, not {k}. Use fewer, or population="full".'
+        )
+
+
+class Population:
+    """How subjects' parameters are distributed, for the argument `population` of `emc.fit`.
+
+    Args:
+        formulas: Regressions of sampled parameters on columns that hold one value per subject,
+            such as `"v_lMd ~ age + diagnosis"`. Coefficients are named as in `v_lMd_age`.
+        covariance: "full" for correlated parameters, or "diagonal" for independent ones.
+        blocks: Instead, lists of names or globs. Parameters correlate only within their list.
+        factors: Instead, the number of latent factors that account for the correlations.
+        sd_by: A column whose groups each have their own SDs and correlations.
+        shared: Names or globs of parameters that have one value for all subjects.
+        contrasts: For the factors in `formulas`, as for `emc.Design`.
+        levels: Levels in order, by column. This also makes a column of numbers a factor.
+    """
+
+    def __init__(
+        self,
+        formulas: Sequence[str] | str = (),
+        *,
+        covariance: str = "full",
+        blocks: Sequence[Sequence[str]] | None = None,
+        factors: int | None = None,
+        sd_by: str | None = None,
+        shared: Sequence[str] | str = (),
+        contrasts: Mapping[str, Any] | None = None,
+        levels: Mapping[str, Sequence[Any]] | None = None,
+    ) -> None:
+        _check_spread(covariance, blocks, factors, sd_by)
+        theory = read_theory([], _texts("formulas", formulas), contrasts=contrasts)
+        for statement in by_target(theory.formulas).values():
+            if not isinstance(statement, Formula):
+                raise DesignError(f"{statement.text!r} is an equation. Write a formula, with ~.")
+        self.structure = Structure(
+            covariance,
+            theory.formulas,
+            theory.contrasts,
+            {
+                name: declared_factor(name, x).levels
+                for name, x in as_dict("levels", levels).items()
+            },
+            None if blocks is None else [_texts("blocks", keys) for keys in blocks],
+            int(factors or 0),
+            sd_by,
+            _texts("shared", shared),
+        )
+
+    def __repr__(self) -> str:
+        return f"Population({self.structure.describe()})"
+
+    def people(self, n: int) -> pd.DataFrame:
+        """A balanced sample of `n` people to simulate, with the columns that the population reads.
+
+        People take each combination of `levels` in turn. Any other column is a covariate, whose
+        values are spread as a standard normal's are.
+        """
+        from emcpy.population.simulation import balanced_people
+
+        check_count("n", n)
+        return balanced_people(self.structure, pd.Index([str(i + 1) for i in range(n)]))
+
+    def draw_subjects(
+        self,
+        design: Design,
+        people: pd.DataFrame | int,
+        mean: Mapping[str, float] | pd.Series,
+        sd: Any = DEFAULT_SD,
+        corr: Any = None,
+        seed: int | np.random.Generator | None = None,
+    ) -> pd.DataFrame:
+        """Draw people's sampled values, inside the design's bounds.
+
+        Args:
+            design: The model and its formulas.
+            people: A frame with `subjects` and the population's columns, such as a data set. Or a
+                number, for `population.people(n)`.
+            mean: Every coefficient, by name.
+            sd: As for `design.draw_subjects`. With `sd_by`, it may be a dict of those by group.
+            corr: Likewise.
+            seed: Makes the result repeatable.
+
+        Returns:
+            A row per subject, and a column per sampled parameter.
+        """
+        from emcpy.population.simulation import draw_subjects
+
+        frame = people if isinstance(people, pd.DataFrame) else self.people(people)
+        return draw_subjects(self.structure, design, frame, mean, sd, corr, seed)
+
+    def simulate(
+        self,
+        design: Design,
+        people: pd.DataFrame | int,
+        mean: Mapping[str, float] | pd.Series,
+        sd: Any = DEFAULT_SD,
+        corr: Any = None,
+        *,
+        n_trials: int | pd.DataFrame,
+        seed: int | np.random.Generator | None = None,
+    ) -> pd.DataFrame:
+        """Simulate a study: trials of people from `draw_subjects`, with their own columns.
+
+        `n_trials` is as for `design.simulate`, and the rest as for `draw_subjects`.
+        """
+        from emcpy.population.simulation import with_people
+
+        rng = np.random.default_rng(seed)
+        frame = people if isinstance(people, pd.DataFrame) else self.people(people)
+        values = self.draw_subjects(design, frame, mean, sd, corr, rng)
+        return with_people(self.structure, design.simulate(values, n_trials, rng), frame)
+
+
+def _texts(argument: str, given: Any) -> list[str]:
+    if not isinstance(given, str | Sequence | pd.Index) or not all(
+        isinstance(x, str) for x in given
+    ):
+        raise DesignError(f"The population's `{argument}` must be a list of text, not {given!r}.")
+    return as_list(given)
+
+
+def _check_spread(covariance: Any, blocks: Any, factors: Any, sd_by: Any) -> None:
+    if not isinstance(covariance, str) or covariance not in NAMED[:2]:
+        raise DesignError(f"Unknown covariance {covariance!r}. {suggestion(covariance, NAMED[:2])}")
+    if (covariance != "full") + (blocks is not None) + (factors is not None) > 1:
+        raise DesignError("Give only one of `covariance`, `blocks` and `factors`.")
+    is_nested = isinstance(blocks, Sequence) and not any(isinstance(x, str) for x in blocks)
+    if blocks is not None and not is_nested:
+        raise DesignError('`blocks` must be a list of lists, as in [["v*"], ["B*", "t0"]].')
+    if blocks is not None and not blocks:
+        raise DesignError('`blocks` is empty. For no correlations, use covariance="diagonal".')
+    if not isinstance(sd_by, str | None):
+        raise DesignError(f"`sd_by` must be the name of one column, not {sd_by!r}.")
+    if factors is not None:
+        check_count("factors", factors)
+        if sd_by is not None:
+            raise DesignError(
+                "`factors` and `sd_by` cannot be combined: each group would get factors of its "
+                "own, with no common meaning."
+            )
