@@ -30,6 +30,7 @@ nav:
       - equations.md
       - dynamics.md
       - responses.md
+      - populations.md
       - theories.md
       - custom-models.md
   - Fit:
