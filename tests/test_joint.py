@@ -8,6 +8,7 @@ import pytest
 
 import emcpy as emc
 from emcpy.results.averages import standard_error
+from emcpy.results.wishart import Correlations
 from emcpy.sampling.climbing import Climber
 from emcpy.sampling.mode_search import find_modes
 from emcpy.sampling.problem import Problem
@@ -42,7 +43,7 @@ def test_a_correlation_between_tasks_is_recovered():
     table = fit.correlations("stroop_*", "dots_*")
     found, others = table.loc[PAIR], table.drop(PAIR)
     assert fit.converged
-    assert 0.3 < found.lower < 0.6 < found.upper and found.bf10_is == ">"
+    assert 0.3 < found.lower < 0.6 < found.upper and found.bf10 > 30
     assert others.bf10.median() < 1 / 3
     # Those who missed a task are placed by the other.
     guessed = fit.summary("alpha").xs(PAIR[1], level="parameter").loc[true.index[-10:]]
@@ -131,6 +132,16 @@ def test_correlations_of_contrasts_and_their_bayes_factor(fit):
         fit.correlations("stroop_t0()", "dots_a")
 
 
+def test_a_correlations_conditional_density_is_that_of_an_inverse_wishart():
+    from scipy import stats
+
+    drawn = stats.invwishart.rvs(9, [[2.0, 1.2], [1.2, 2.0]], size=200_000, random_state=1)
+    z = np.arctanh(drawn[:, 0, 1] / np.sqrt(drawn[:, 0, 0] * drawn[:, 1, 1]))
+    for x in (0.0, 0.7, 1.2):
+        found = np.exp(Correlations(np.array([0.6]), 9).log_terms(x))
+        assert found == pytest.approx(np.mean(np.abs(z - x) < 0.04) / 0.08, rel=0.06)
+
+
 def test_predictions_follow_each_task(fit, small):
     for task, predicted in fit.predict(20, seed=1).items():
         observed = small[1][task]
@@ -196,6 +207,7 @@ def test_a_task_refuses_what_needs_the_others(fit, ask):
         (lambda data: {"dot": data["dots"], "stroop": data["stroop"]}, "Did you mean 'dots'"),
         (lambda data: data | {"dots": data["dots"].drop(columns="rt")}, "In the task 'dots'"),
         (lambda data: data | {"dots": None}, "In the task 'dots'"),
+        (lambda data: data | {"dots": data["dots"].query("subjects == '3'")}, "Only '3' did"),
         (lambda data: relabelled(data, lambda x: f"p{x}"), "Nobody in the task"),
         (lambda data: relabelled(data, lambda x: x.replace("2", "02")), "two people"),
         (lambda data: relabelled(data, lambda x: x.replace("2", "2 ")), "case or spaces"),

@@ -237,6 +237,11 @@ def _check_overlap(people: dict[str, tuple[str, ...]]) -> None:
                 f"'subjects', and its labels are {listing(own, 3)}, while those of {other!r} are "
                 f"{listing(people[other], 3)}. Label each person alike in every task."
             )
+        if len(own) == 1 and any(len(others) > 1 for others in people.values()):
+            raise DataError(
+                f"Only {own[0]!r} did the task {task!r}, which says nothing of how people differ "
+                "in it. Fit that task by itself."
+            )
     numbers: dict[int, str] = {}
     for text in (text for own in people.values() for text in own if text.isdecimal()):
         twin = numbers.setdefault(int(text), text)

@@ -1,18 +1,25 @@
 """Correlations over people, between parameters or contrasts of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from emcpy.arrays import Floats
 from emcpy.errors import EmcpyError
+from emcpy.population.normal import NormalPopulation
 from emcpy.population.prior import matching
-from emcpy.results.ordinates import density_from_draws
+from emcpy.results.averages import LogEstimate
+from emcpy.results.ordinates import density_from_draws, from_mixtures
 from emcpy.results.quantities import Quantity, truncated_prior
 from emcpy.results.record import FitRecord
 from emcpy.results.summary import describe, warn_if_unconverged
+from emcpy.results.wishart import Correlations, scale_matrices
+from emcpy.sampling.draws import Draws
 
 _PRIOR_BATCH, _PRIOR_BATCHES = 2000, 8
 
@@ -55,7 +62,10 @@ def correlations(
     prior = np.concatenate(
         [_correlate(population.of_group(np.asarray(x), group), *forms) for x in batches]
     )
-    rows = [_row(posterior[..., i], prior[None, :, i], prob) for i in np.flatnonzero(varies)]
+    exact = list(_conditionals(population, fit.draws, *forms))
+    rows = [
+        _row(posterior[..., i], prior[None, :, i], exact[i], prob) for i in np.flatnonzero(varies)
+    ]
     pairs = pd.MultiIndex.from_product([list(left), list(right)], names=["first", "second"])
     warn_if_unconverged(fit)
     return pd.DataFrame(rows, pairs[varies])
@@ -87,9 +97,30 @@ def _correlate(covariance: Floats, left: Floats, right: Floats) -> Floats:
     return matrix.reshape(*matrix.shape[:-2], -1)
 
 
-def _row(posterior: Floats, prior: Floats, prob: float) -> dict[str, object]:
-    # The ratio is the same on Fisher's scale, where neither density has an edge.
-    before, after = (density_from_draws(np.arctanh(x), 0.0) for x in (prior, posterior))
+def _conditionals(
+    population: NormalPopulation, draws: Draws, left: Floats, right: Floats
+) -> Iterator[Any]:
+    """For each pair, what makes its exact conditional distribution, or None if that is unknown."""
+    if not population.is_exchangeable:
+        yield from [None] * (len(left) * len(right))
+        return
+    scale, df = scale_matrices(population, draws)
+    centres = _correlate(scale, left, right)
+    for i, (one, other) in enumerate(product(left, right)):
+        used = (one != 0) | (other != 0)
+        is_one_block = population.same_block[np.ix_(used, used)].all()
+        yield partial(Correlations, centres[..., i, None], df) if is_one_block else None
+
+
+def _at_zero(draws: Floats, exact: Any = None) -> LogEstimate:
+    """The density on Fisher's scale, where it has no edge. A ratio of two is the same on any."""
+    if exact is None:
+        return density_from_draws(np.arctanh(draws), 0.0)
+    return from_mixtures([("conditional average", exact)], 0.0, 0, np.arctanh(draws))
+
+
+def _row(posterior: Floats, prior: Floats, exact: Any, prob: float) -> dict[str, object]:
+    before, after = _at_zero(prior), _at_zero(posterior, exact)
     log_bf10 = before.value - after.value
     signs = {(False, False): "=", (False, True): ">", (True, False): "<"}
     if (sign := signs.get((before.is_bound, after.is_bound))) is None:

@@ -22,7 +22,14 @@ def collapsing(form):
     return design, {"v": 0.5, "v_N3": -1.0, "a": 0.5, "tau": 0.7, "t0": -1.6}
 
 
+def practice():
+    formulas = ["m = exponential(count(), first, last, rate)", "first ~ lR", "last ~ 1", "rate ~ 1"]
+    design = emc.Design(emc.LNR(), formulas, factors={"N": [2, 3]}, responses=["a", "b"])
+    return design, {"first": 0.2, "first_lRb": -0.3, "last": -0.6, "rate": -3.0, "t0": -1.6}
+
+
 CASES = {
+    "dynamics": lambda: [case("DDM"), practice(), case("LBA")],
     "plain": lambda: [case("LNR"), case("full DDM"), case("LBA"), case("DDM")],
     "recorded": lambda: [
         case("LNR", nogo="b", deadline=0.8),
@@ -40,11 +47,11 @@ def setting(request):
     joint = emc.JointDesign({task: design for task, (design, _) in cases.items()})
     means = {f"{task}_{k}": x for task, (_, own) in cases.items() for k, x in own.items()}
     values = joint.draw_subjects(means, 0.05, n=4, seed=1).set_axis(["s1", "s2", "s3", "s10"])
+    trials = pd.DataFrame({"subjects": values.index.repeat(300), "N": [2, 3] * 600})
+    simulated = joint.simulate(values, seed=1, data=dict.fromkeys(cases, trials))
     data = {
         task: frame[frame.subjects.isin(people)].sample(frac=1, random_state=1)
-        for (task, frame), people in zip(
-            joint.simulate(values, 150, 1).items(), PEOPLE, strict=False
-        )
+        for (task, frame), people in zip(simulated.items(), PEOPLE, strict=False)
     }
     likelihood = Likelihood(joint.bind(data), surrogates=True)
     return joint, data, values.loc[list(likelihood.trials.subjects)], likelihood
