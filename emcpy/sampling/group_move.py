@@ -80,7 +80,7 @@ def move_group(
         parts[g] = deformation.apply(changes[n:])
         group = population.joined(group.mu + changes[:n], parts)
         subjects = Subjects(moved, exact)
-    return group, subjects, integrator_ratio
+    return group, subjects, float(integrator_ratio)
 
 
 def _choose(
@@ -95,9 +95,10 @@ def _choose(
     order = np.argsort(rng.standard_exponential(len(tuning.weakness)) / tuning.weakness)
     order = order[~spread.shared[order]]
     kind, share = rng.random(2)
-    if kind < 0.5:
+    if kind < 0.3:
         return spread.shear(rng, values, residuals, tuning.ridges[order[0]], order[0])
-    count = 1 + int(share * max(2.0, len(order) / 3))
+    # Often most of the weak parameters at once, and now and then so few that the rest can follow.
+    count = 1 + int(np.sqrt(share) * max(2.0, np.sqrt(tuning.weakness).sum()))
     return stretch(spread, values, residuals, tuning.curvature[members], order[:count])
 
 
