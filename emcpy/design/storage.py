@@ -19,7 +19,7 @@ from emcpy.errors import DesignError
 from emcpy.models.base import Model
 
 _FORMAT = 1
-_BUILT_IN = ("LBA", "RDM", "LNR", "DDM")
+_BUILT_IN = ("LBA", "RDM", "LNR", "DDM", "GainDDM", "UrgencyGating", "CollapsingDDM")
 _KINDS = ("declared", "columns", "derived")
 
 
@@ -36,6 +36,7 @@ def store(binder: Binder, learnt: Learnt) -> dict[str, Any]:
         "format": _FORMAT,
         "model": model.name,
         "built_in": model.name in _BUILT_IN and type(model) is getattr(emcpy, model.name),
+        "model_options": dict(model.options),
         "model_parameters": model.parameter_names,
         "theory": asdict(binder.mapping.theory),
         "learnt": asdict(learnt),
@@ -61,7 +62,7 @@ def restore(
             f"The design uses the custom model {stored['model']!r}, which cannot be stored. "
             "Define it again, and pass it as model=."
         )
-    model = model or getattr(emcpy, stored["model"])()
+    model = model or getattr(emcpy, stored["model"])(**stored["model_options"])
     if model.parameter_names != stored["model_parameters"]:
         raise DesignError(
             f"The design was made for the parameters {stored['model_parameters']}, but "

@@ -4,6 +4,8 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -77,6 +79,8 @@ class Model(ABC):
     n_responses: int | None = None
     #: Parameters in units of evidence: multiplying them all by one number changes nothing.
     evidence_units: tuple[str, ...] = ()
+    #: The arguments that build this model again.
+    options: Mapping[str, Any] = MappingProxyType({})
     #: Whether the kernel answers SURVIVOR, as deadlines, truncation and go/no-go need it to.
     has_survivor: bool = True
 

@@ -75,3 +75,18 @@ def test_a_needed_parameter_is_not_left_at_exp_0(formula, key):
     design = emc.Design(emc.LBA(), [formula], factors={"E": ["a", "b"]}, responses=["l", "r"])
     with pytest.raises(emc.DesignError, match=r"left at exp\(0\) = 1"):
         design.without(key)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("GainDDM", {"on": "noise", "tolerance": 1e-3}),
+        ("UrgencyGating", {"switching": False}),
+        ("CollapsingDDM", {"form": "weibull"}),
+    ],
+)
+def test_a_stored_design_keeps_its_models_options(name, options):
+    design = emc.Design(getattr(emc, name)(**options), "t0 ~ 1", factors={}, responses=[0, 1])
+    restored = emc.Design.from_dict(design.to_dict())
+    assert options.items() <= restored.model.options.items()
+    assert restored.sampled_pars == design.sampled_pars

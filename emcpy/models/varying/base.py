@@ -46,7 +46,6 @@ class VaryingModel(Model):
         if not isinstance(tolerance, Real) or not low <= tolerance <= high:
             raise DesignError(f"tolerance must be from {low:g} to {high:g}, not {tolerance!r}.")
         self.tolerance: float = float(tolerance)
-        #: The arguments that build this model again.
         self.options = {**options, "tolerance": self.tolerance}
 
     @cached_property
