@@ -57,7 +57,8 @@ chains <- if (is.na(args[5])) {
 # Draws come last in EMC2's arrays, so joining the chains gives [chain, draw, ...] in C order.
 kept <- lapply(chains, function(chain) {
   samples <- chain$samples
-  last <- which(samples$stage == tail(samples$stage, 1))
+  stage <- as.vector(samples$stage)
+  last <- which(stage == tail(stage, 1))
   list(
     means = samples$theta_mu[, last],
     variances = apply(samples$theta_var[, , last], 3, diag),
