@@ -32,6 +32,7 @@ nav:
       - responses.md
       - populations.md
       - theories.md
+      - time-varying.md
       - custom-models.md
   - Fit:
       - fitting.md
