@@ -81,7 +81,7 @@ def fit(
     options = Options(seed, chains, cores, draws, sampler, checkpoint, executor, progress)
     with announce_compilation(progress):
         problem = Problem.checked(design, data, prior, population)
-        return _reported(problem, _fit(problem, options))
+        return _reported(problem, run_fit(problem, options))
 
 
 def extend(
@@ -154,7 +154,7 @@ def _fit_each(
     options = [replace(common, checkpoint=folder and Path(folder, _file_name(x))) for x in names]
     if executor is None:
         for i, name in enumerate(names):
-            yield i, _fit(problems[i], options[i], f"{name}: ")
+            yield i, run_fit(problems[i], options[i], f"{name}: ")
         return
     batch = _Batch(problems, [replace(own, progress=False) for own in options])
     with show_progress(common.progress) as shown:
@@ -166,7 +166,7 @@ def _fit_each(
 
 def _fit_one_of(batch: _Batch, i: int) -> _Outcome:
     # A copy, so that the worker does not keep the plan of every fit that it has run.
-    return _fit(replace(batch.problems[i]), batch.options[i])
+    return run_fit(replace(batch.problems[i]), batch.options[i])
 
 
 def _file_name(name: str) -> str:
@@ -175,7 +175,7 @@ def _file_name(name: str) -> str:
     return f"{readable}-{hashlib.sha256(str(name).encode()).hexdigest()[:8]}.nc"
 
 
-def _fit(problem: Problem, options: Options, title: str = "") -> _Outcome:
+def run_fit(problem: Problem, options: Options, title: str = "") -> _Outcome:
     seed = secrets.randbits(32) if options.seed is None else options.seed
     kind = NutsRun if options.sampler == "nuts" else Run
     run = kind(seed, options.chains, options.draws or FIRST_DRAWS, automatic=options.draws is None)

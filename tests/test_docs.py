@@ -1,4 +1,4 @@
-"""The manual's examples run. Blocks fenced as `py` need real data or a cluster, and are left out."""
+"""The manual's examples run. Blocks fenced as `py`, such as those for a cluster, do not."""
 
 import re
 from pathlib import Path

@@ -52,7 +52,7 @@ def compress(points: Points, owner: Ints, resolution: Resolution) -> Points:
     nodes = nodes._replace(time=np.exp(nodes.time) + origin[owner[nodes.group]])
     merged = [np.concatenate([old[~bulk], new]) for old, new in zip(points, nodes, strict=True)]
     order = np.argsort(merged[0], kind="stable")
-    return Points(*(column[order] for column in merged))
+    return Points._make(column[order] for column in merged)
 
 
 def _quantiles(points: Points, subject: Ints, resolution: Resolution) -> Floats:

@@ -93,7 +93,7 @@ def plot_recovery(
     figure, axes = canvas.panels(len(names), (2.1, 2.05))
     texts = []
     for i, ax in enumerate(axes[:, 0]):
-        _draw_subjects(ax, truth[:, i], own := estimate.at(slice(None), i))
+        draw_against_truth(ax, truth[:, i], own := estimate.at(slice(None), i))
         texts.append(f"{names[i]}\n{_agreement(truth[:, i], own)}")
     canvas.titles(axes[:, 0], texts)
     canvas.label_edges(axes[:, 0], "True value", f"Estimate, {100 * prob:g}% interval")
@@ -122,7 +122,7 @@ def _posterior(fit: FitRecord, draws: Floats, prob: float) -> Interval:
     return Interval(found["mean"], found["lower"], found["upper"])
 
 
-def _draw_subjects(ax: Axes, true: Floats, estimate: Interval) -> None:
+def draw_against_truth(ax: Axes, true: Floats, estimate: Interval) -> None:
     mean, lower, upper = estimate
     ax.vlines(true, lower, upper, color=canvas.BLUE, linewidth=0.8, alpha=0.45)
     ax.plot(true, mean, **canvas.model_dots(canvas.BLUE))

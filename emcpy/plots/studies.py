@@ -9,7 +9,7 @@ import pandas as pd
 from emcpy.arrays import Floats
 from emcpy.plots import canvas
 from emcpy.plots.canvas import Axes, Figure
-from emcpy.plots.estimates import _draw_subjects
+from emcpy.plots.estimates import draw_against_truth
 from emcpy.plots.statistics import Interval
 from emcpy.plots.text import number, text_width
 
@@ -75,7 +75,7 @@ def plot_estimates(
             own.iloc[np.unique(np.linspace(0, len(own) - 1, _MOST_POINTS, dtype=int))],
         )
         estimate = Interval(*shown[["mean", "lower", "upper"]].to_numpy().T)
-        (_draw_replicates if is_fixed else _draw_subjects)(ax, shown.true.to_numpy(), estimate)
+        (_draw_replicates if is_fixed else draw_against_truth)(ax, shown.true.to_numpy(), estimate)
         r = "" if np.isnan(accuracy.r) else f"r = {number(accuracy.r, '.2f')}, "
         texts.append(f"{name}\n{r}{accuracy.coverage:.0%} covered")
     canvas.titles(axes[:, 0], texts)

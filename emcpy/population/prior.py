@@ -85,7 +85,7 @@ class Prior:
             return full.to_numpy()
         given = _labelled(self.cov, names, removed)
         twice = [name for name in given.index if not np.isnan(sd[names.index(name)])]
-        if twice and np.ndim(self.sd) == 0 and not isinstance(self.sd, Mapping):
+        if twice and not isinstance(self.sd, Mapping | pd.Series):
             twice = []  # One number stands for the parameters that `cov` leaves out.
         if twice:
             raise DesignError(f"The prior gives {twice[0]!r} both an `sd` and a `cov`. Drop one.")

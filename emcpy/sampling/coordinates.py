@@ -65,7 +65,7 @@ def choose_coordinates(trials: Trials, shared: Ints) -> Coordinates:
     np.maximum.at(lower, axis, low)
     np.minimum.at(upper, axis, high)
     walled = np.flatnonzero(np.isfinite(lower) | np.isfinite(upper))
-    return Coordinates(basis, inverse, POWER * curved, lower, upper, walled)
+    return Coordinates(basis, inverse, np.where(curved, POWER, 0.0), lower, upper, walled)
 
 
 def _spread(items: Ints) -> Ints:
@@ -80,14 +80,15 @@ def _directions(nodes: Nodes) -> tuple[Floats, Bools, Bools]:
     with np.errstate(all="ignore"):
         log_slopes = slopes / program(points)[..., None]
         units = slopes / np.abs(slopes).max(axis=-1, keepdims=True)
-    fixed = np.isclose(*units, rtol=0, atol=1e-9).all(axis=1)
-    curved = fixed & np.isclose(*log_slopes, rtol=0, atol=1e-9).all(axis=1)
+    fixed = np.isclose(units[0], units[1], rtol=0, atol=1e-9).all(axis=1)
+    curved = fixed & np.isclose(log_slopes[0], log_slopes[1], rtol=0, atol=1e-9).all(axis=1)
     return np.nan_to_num(np.where(curved[:, None], log_slopes[0], units[0])), curved, fixed
 
 
 def _independent_rows(tiers: list[tuple[Floats, Bools]], n: int) -> tuple[Floats, Bools]:
     """Pivoted Gram–Schmidt that exhausts each tier of candidates before the next."""
-    chosen, flags = [], []
+    chosen: list[Floats] = []
+    flags = []
     projector = np.eye(n)
     for rows, curved in tiers:
         while len(rows) and len(chosen) < n:

@@ -41,7 +41,7 @@ def local_tuning(
     posterior: Posterior, tuning: SubjectTuning, modes: Modes, mode: Ints
 ) -> SubjectTuning:
     """The tuning, with the metric of one mode for each subject that has several."""
-    local = SubjectTuning(*(array.copy() for array in tuning))
+    local = SubjectTuning._make(array.copy() for array in tuning)
     rows = np.arange(len(mode))
     local.reference[modes.subject] = posterior.coordinates.to_y(modes.centre[rows, mode])
     local.curvature[modes.subject] = modes.curvature[rows, mode]

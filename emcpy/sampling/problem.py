@@ -79,7 +79,7 @@ class Problem:
         return cls(design, data, resolved, structure)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Problem, **{x.name: getattr(self, x.name) for x in fields(self)}), ()
+        return partial(type(self), **{x.name: getattr(self, x.name) for x in fields(self)}), ()
 
     def for_task(self, task: str) -> Self:
         """One task of a joint problem, under its own names."""

@@ -86,8 +86,8 @@ def complete(
             began = time.perf_counter()
             n_draws = min(run.target - run.n_draws, -(-_SWEEPS_PER_STEP // run.thin))
             results = on_chains(partial(_draw, n_draws, run.thin), run.chains, n_draws * run.thin)
-            chains, parts = zip(*results, strict=True)
-            run.chains, run.parts = list(chains), [*run.parts, Draws.join(parts, axis=0)]
+            advanced, parts = zip(*results, strict=True)
+            run.chains, run.parts = list(advanced), [*run.parts, Draws.join(parts, axis=0)]
             run.timing["sampling"] += time.perf_counter() - began
             after_step(run)
         diagnostics = diagnose(run.draws, trials, posterior.population)

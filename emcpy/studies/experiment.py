@@ -10,7 +10,7 @@ import pandas as pd
 from emcpy.design import Design
 from emcpy.errors import EmcpyError, suggestion
 from emcpy.fitted import Fit
-from emcpy.fitting import _fit
+from emcpy.fitting import run_fit
 from emcpy.population.prior import Prior
 from emcpy.population.specification import Population
 from emcpy.results.prediction import Plan, planned
@@ -104,7 +104,7 @@ class Replicate:
         own = rival or self.experiment
         problem = Problem.checked(own.design, self.data, own.prior, own.population)
         seed = int(self.rng.integers(2**32))
-        run, diagnostics = _fit(problem, replace(own.options, seed=seed, cores=self._cores))
+        run, diagnostics = run_fit(problem, replace(own.options, seed=seed, cores=self._cores))
         if diagnostics is None:  # Ctrl-C is for the study, and not just for this fit.
             raise KeyboardInterrupt
         fit = fit_of(problem, run)

@@ -41,7 +41,7 @@ class _Custom(Model):
         evidence_units: Sequence[str],
     ) -> None:
         self._name, self._simulate = name, simulate
-        self.parameters = (*_declare(parameters), T0)
+        self.parameters = (*declare(parameters), T0)
         self.has_survivor = logsf is not None
         self.evidence_units = tuple(evidence_units)
         for unit in self.evidence_units:
@@ -199,7 +199,7 @@ class CustomModel(_Custom):
         return values[:, 0, -1] + times, np.broadcast_to(response, times.shape).astype(np.int64)
 
 
-def _declare(parameters: Parameters) -> list[Parameter]:
+def declare(parameters: Parameters) -> list[Parameter]:
     if isinstance(parameters, Mapping):
         parameters = [Parameter(name, transform) for name, transform in parameters.items()]
     if not parameters or not all(isinstance(p, Parameter) for p in parameters):

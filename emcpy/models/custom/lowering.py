@@ -54,7 +54,7 @@ def lower(inputs: Sequence[Variable], logs: Sequence[list[Variable]], is_race: b
     scope |= {"__name__": __name__, "clamped": clamped, "finish": _finish}
     branches = []
     for query, by_response in zip((DENSITY, SURVIVOR), logs, strict=True):
-        code = _Code(inputs, names, scope)
+        code = Code(inputs, names, scope)
         outputs = with_gradient(by_response, response, [time, *parameters])
         log, by_time, *slopes = code.compute(outputs)
         branch = _BRANCH.format(
@@ -75,7 +75,7 @@ def lower(inputs: Sequence[Variable], logs: Sequence[list[Variable]], is_race: b
     return Kernel(scope["kernel"], cache=False)
 
 
-class _Code:
+class Code:
     """Lines of source. Those that do not depend on time go before the loop over times."""
 
     def __init__(self, inputs: Sequence[Variable], names: list[str], scope: dict[str, Any]) -> None:

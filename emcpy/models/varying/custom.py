@@ -12,8 +12,8 @@ from pytensor.graph.traversal import graph_inputs
 
 from emcpy.errors import DesignError, listing, suggestion
 from emcpy.models.base import POSITIVE, T0, UNIT, Parameter
-from emcpy.models.custom import Function, Parameters, _declare, operations
-from emcpy.models.custom.lowering import _Code
+from emcpy.models.custom import Function, Parameters, declare, operations
+from emcpy.models.custom.lowering import Code
 from emcpy.models.custom.operations import finite
 from emcpy.models.custom.rewriting import Variable, with_gradient
 from emcpy.models.varying.base import TOLERANCE, VaryingModel
@@ -70,7 +70,7 @@ class VaryingDDM(VaryingModel):
     ) -> None:
         super().__init__(tolerance)
         self._name, self.evidence_units = name, tuple(evidence_units)
-        self.parameters = (*map(_in_role, _declare(parameters)), T0)
+        self.parameters = (*map(_in_role, declare(parameters)), T0)
         self.inputs = tuple(self.parameter_names[:-1])
         self._check_names(drift_after is not None)
         self._symbols = [pt.dscalar(x) for x in ("t", "late", *self.inputs)]
@@ -90,7 +90,7 @@ class VaryingDDM(VaryingModel):
         names = [f"p{p}" for p in range(len(parameters))]
         scope = {**vars(simd), **vars(operations), "inf": math.inf, "nan": math.nan}
         scope |= {"__name__": __name__, "chain": _chain, "report": report, "Moment": Moment}
-        code, answers = _Code(self._symbols, ["t", "late", *names], scope), []
+        code, answers = Code(self._symbols, ["t", "late", *names], scope), []
         for forms in (self._drifts, [self._noise], [self._bound], [_slope(self._bound, time)]):
             value, *partials = code.compute(with_gradient(forms, late, [time, *parameters]))
             answers.append(f"chain(frame, {value}, ({', '.join(partials)}))")
