@@ -1,4 +1,4 @@
-"""Writes the simulated data sets in this folder. No real person's trials are among them."""
+"""Writes the simulated data in this folder. They hold no real person's trials."""
 
 import argparse
 from pathlib import Path
@@ -7,19 +7,6 @@ import numpy as np
 import pandas as pd
 
 import emcpy as emc
-
-
-def speed_accuracy() -> pd.DataFrame:
-    """Twelve people decide "left" or "right", under speed and under accuracy instructions."""
-    design = emc.Design(
-        emc.LBA(),
-        ["v ~ lM", "B ~ E", "A ~ 1", "t0 ~ 1"],
-        factors={"E": ["speed", "accuracy"], "S": ["left", "right"]},
-        responses=["left", "right"],
-        match="S == lR",
-    )
-    means = {"v": 0.8, "v_lMTRUE": 1.8, "B": -0.4, "B_Eaccuracy": 0.4, "A": -0.7, "t0": np.log(0.2)}
-    return design.simulate(design.draw_subjects(means, sd=0.15, n=12, seed=1), 75, seed=2)
 
 
 def air_traffic() -> pd.DataFrame:
@@ -59,5 +46,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=Path(__file__).parent)
     folder = parser.parse_args().folder
-    for make in (speed_accuracy, air_traffic):
-        make().to_csv(folder / f"{make.__name__}.csv", index=False, float_format="%.3f")
+    air_traffic().to_csv(folder / "air_traffic.csv", index=False, float_format="%.3f")

@@ -18,7 +18,6 @@ parser = argparse.ArgumentParser(description="Fit a hierarchical LBA to simulate
 parser.add_argument("--short", action="store_true", help="too few draws to trust, as a quick check")
 args = parser.parse_args([] if "ipykernel" in sys.modules else None)
 
-ROOT = Path(globals().get("__file__", "notebook")).resolve().parents[1]
 OUTPUT = Path("output", "quickstart")
 OUTPUT.mkdir(parents=True, exist_ok=True)
 
@@ -27,9 +26,19 @@ OUTPUT.mkdir(parents=True, exist_ok=True)
 #
 # There is a row for each trial. `subjects` is the person, `R` the response and `rt` its time in
 # seconds. The other columns are yours to name: here `E` is the emphasis and `S` the stimulus.
+#
+# We simulate them, so that we know the answer. For your own file, use `emc.read_trials(path)`.
 
 # %%
-data = emc.read_trials(ROOT / "data" / "speed_accuracy.csv")
+truth = emc.Design(
+    emc.LBA(),
+    ["v ~ lM", "B ~ E", "A ~ 1", "t0 ~ 1"],
+    factors={"E": ["speed", "accuracy"], "S": ["left", "right"]},
+    responses=["left", "right"],
+    match="S == lR",
+)
+means = {"v": 0.8, "v_lMTRUE": 1.8, "B": -0.4, "B_Eaccuracy": 0.4, "A": -0.7, "t0": -1.6}
+data = truth.simulate(truth.draw_subjects(means, sd=0.15, n=12, seed=1), n_trials=75, seed=2)
 print(data.assign(correct=data.S == data.R).groupby("E")[["correct", "rt"]].mean().round(2))
 
 # %% [markdown]
@@ -48,7 +57,6 @@ design = emc.Design(
     ["v ~ lM * E", "B ~ E + lR", "A ~ 1", "t0 ~ 1"],
     data=data,
     match="S == lR",
-    levels={"E": ["speed", "accuracy"]},
 )
 print(design)
 
