@@ -23,7 +23,7 @@ SD = {"control": 0.1, "patient": {"*": 0.1, "m": 0.3}}
 
 @pytest.fixture(scope="module")
 def fit():
-    data = GROUPS.simulate(DESIGN, 60, TRUE, SD, n_trials=100, seed=1)
+    data = GROUPS.simulate(DESIGN, 60, TRUE, SD, n_trials=400, seed=1)
     return emc.fit(DESIGN, data, population=GROUPS, draws=600, **QUICK)
 
 
