@@ -46,7 +46,7 @@ def sweep(posterior: Posterior, chain: Chain, pooling: bool = True) -> Report:
     rng, population = chain.rng, posterior.population if pooling else None
     has_modes = len(chain.modes.subject) > 0
     if has_modes:
-        jump(posterior, rng, chain.modes, chain.group, chain.subjects)
+        jump(posterior, rng, chain.modes, chain.group, chain.subjects, pooling)
     if population:
         chain.group = population.update(rng, chain.group, chain.subjects.alpha)
     if has_modes and rng.random() < _WITHIN_MODE_SHARE:

@@ -56,10 +56,11 @@ def jump(
     modes: Modes,
     group: GroupValues,
     subjects: Subjects,
+    pooling: bool,
 ) -> None:
     """Propose to map each subject from its mode to another, and update `subjects` in place.
 
-    A population's precision is integrated out here, so it must be drawn afresh before its next use.
+    With `pooling`, a population's precision is integrated out, so it must be drawn afresh next.
     """
     rows, here = np.arange(len(modes.subject)), subjects.alpha[modes.subject]
     choice, threshold = rng.random((2, len(rows)))
@@ -73,14 +74,13 @@ def jump(
     surplus += np.linalg.slogdet(modes.root[rows, origin])[1] - np.linalg.slogdet(root)[1]
     # The way back exists only from a point that belongs to the target mode.
     possible = np.flatnonzero(np.isfinite(surplus) & (modes.nearest(there)[0] == target))
-    if posterior.population:
+    if pooling and posterior.population:
         accepted = posterior.population.accept_in_turn(
             group, subjects.alpha, modes.subject[possible], there[possible], surplus[possible]
         )
     else:
-        accepted = accept_given(group.precision, here - group.mu, there - group.mu, surplus)[
-            possible
-        ]
+        old, new = here[possible] - group.mu, there[possible] - group.mu
+        accepted = accept_given(group.precision, old, new, surplus[possible])
     moved = possible[accepted]
     subjects.alpha[modes.subject[moved]] = there[moved]
     subjects.log_likelihood[modes.subject[moved]] = exact[moved]

@@ -70,7 +70,9 @@ class Recovery(StudyResult):
         rows = {"experiment": self._experiment, **self._replicates.describe()}
         note = f"On the sampled scale. Coverage and width are of {100 * self.prob:g}% intervals."
         shown = self.table.rename(_MEANINGS, level="variable").rename_axis([None, None])
-        return Printout("Parameter recovery", rows, [note], shown.round(3).fillna(""))
+        return Printout(
+            "Parameter recovery", rows, [note], shown.round(3).astype(object).fillna("")
+        )
 
 
 def _accuracy(rows: pd.DataFrame) -> pd.Series:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,7 +30,7 @@ def pointwise(fits):
 
 def with_data(fit, data):
     """The same draws, as if they had been fitted to `data`."""
-    problem = type(fit.problem)(fit.design, data, fit.prior, "full")
+    problem = replace(fit.problem, data=data)
     return emc.Fit(problem, fit.draws, "blocked", 1)
 
 

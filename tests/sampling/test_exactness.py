@@ -76,7 +76,9 @@ def test_with_a_flat_likelihood_it_draws_the_truncated_prior(population):
         assert_same_mean(ours, theirs)
 
 
-def test_both_modes_of_t0_get_their_share():
+@pytest.fixture(scope="module")
+def two_modes():
+    """One subject, and the posterior under a standard normal prior on a grid of m and t0."""
     rt = np.r_[0.3, 0.4 + np.exp(stats.norm(-1.3, 0.33).ppf((np.arange(100) + 0.5) / 100))]
     data = pd.DataFrame({"subjects": "s1", "R": np.resize(["a", "b"], len(rt)), "rt": rt})
     grid = np.meshgrid(np.linspace(-1.7, 0, 100), np.linspace(-2.6, -0.7, 300))
@@ -87,11 +89,34 @@ def test_both_modes_of_t0_get_their_share():
     assert 0.2 < np.average(t0 > np.log(0.3), weights=weights) < 0.8
 
     design = emc.Design(emc.LNR(), ["m ~ 1", "t0 ~ 1"], data=data, constants={"s": np.log(0.33)})
+    return design, data, m, t0, weights
+
+
+def test_both_modes_of_t0_get_their_share(two_modes):
+    design, data, m, t0, weights = two_modes
     fit = emc.fit(design, data, seed=1, draws=2000, progress=False)
     assert fit.converged
     assert_same_mean(fit.draws.mu[..., 1] > np.log(0.3), t0 > np.log(0.3), weights)
     assert_same_mean(fit.draws.mu[..., 0], m, weights)
     assert_same_mean(fit.draws.mu[..., 1] ** 2, t0**2, weights)
+
+
+def test_jumps_respect_a_population_that_is_held_fixed(two_modes):
+    design, data, _, t0, weights = two_modes
+    pair = pd.concat([data, data.assign(subjects="s2")], ignore_index=True)
+    fit = emc.fit(design, pair, population="single", seed=1, draws=1000, progress=False)
+    pooled, chain = Problem.checked(design, pair, None, "full").posterior, fit.run.chains[0]
+    assert len(chain.modes.subject) == 2
+    beyond = []
+    for _ in range(3000):
+        chains.sweep(pooled, chain, pooling=False)
+        beyond.append(chain.subjects.alpha[:, 1] > np.log(0.3))
+    share = np.average(t0 > np.log(0.3), weights=weights)
+    # The two are independent, where a population free to move would draw them together.
+    assert np.mean(np.all(beyond, axis=1)) == pytest.approx(share**2, abs=0.04)
+    assert np.mean(np.ptp(np.array(beyond, int), axis=1)) == pytest.approx(
+        2 * share * (1 - share), abs=0.04
+    )
 
 
 def test_a_jump_weighs_a_subject_by_the_t_that_the_others_imply():

@@ -34,6 +34,14 @@ emc.fit(small_design(), small_data(), checkpoint=sys.argv[1], **{LONG})
 """
 
 
+@pytest.fixture(autouse=True)
+def listening_for_ctrl_c():
+    """A process that a shell started in the background ignores it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.fixture(scope="module")
 def uninterrupted():
     return emc.fit(small_design(), DATA, **LONG)
