@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emcpy.arrays import Bools, Floats
+from emcpy.arrays import Bools, Floats, Ints
 from emcpy.population.normal import GroupValues
 from emcpy.sampling.chain import Chain, Report
 from emcpy.sampling.deformations import ridges
@@ -13,6 +13,7 @@ from emcpy.sampling.posterior import Posterior, positive_part
 # The mean square error that a surrogate may add to the log acceptance ratio.
 _SURROGATE_TOLERANCE = 0.1
 _SUBJECTS_FOR_POWER = 40
+_CLEAR = 3.0  # standard errors
 
 
 class _Sounding(NamedTuple):
@@ -83,8 +84,7 @@ class Survey:
         # Averaged over y, curvatures along a bent ridge would fill in its flat direction.
         slopes = np.exp(-power * (y - reference))
         curvature = positive_part(np.mean(curvatures * _outer(slopes), axis=0), precision)
-        # The mean force is zero unless a wall holds it. It then sets the scale of an exponential.
-        wall_force = np.mean((forces - power) * slopes, axis=0)
+        wall_force = _wall_force((forces - power) * slopes, coordinates.walled)
         wall_force[:, : len(self.posterior.shared)] = 0.0
         chain.subject_tuning = chain.subject_tuning._replace(
             power=power, reference=reference, curvature=curvature + _outer(wall_force)
@@ -103,6 +103,16 @@ class Survey:
                 ridges=ridges(curvature, self._loose_precision(), shared),
                 rate=np.array([rate]),
             )
+
+
+def _wall_force(forces: Floats, walled: Ints) -> Floats:
+    """The mean force, which is zero unless a wall holds it, and then sets an exponential's scale.
+
+    Noise must not pass for it: while a group SD is near zero, the forces are huge.
+    """
+    mean = forces.mean(axis=0)
+    is_clear = np.abs(mean) > _CLEAR * forces.std(axis=0) / np.sqrt(len(forces))
+    return mean * (is_clear & np.isin(np.arange(mean.shape[1]), walled))
 
 
 def _steadiest_power(
