@@ -6,10 +6,9 @@ import pytest
 
 import emcpy as emc
 from emcpy.results.quantities import truncated_prior
-from emcpy.sampling import chain as chains
 from emcpy.sampling.diagnostics import rhat_and_ess
 from emcpy.sampling.problem import Problem
-from emcpy.sampling.warmup import WINDOWS, start_chain, warm_up
+from tests.flat_likelihood import draw_with_flat_likelihood
 from tests.population.structures import (
     DESIGN,
     STRUCTURES,
@@ -40,17 +39,7 @@ def assert_same_means(drawn, reference):
 @pytest.mark.parametrize("kind", STRUCTURES)
 def test_with_a_flat_likelihood_the_sampler_draws_the_truncated_prior(kind):
     problem = posed(kind)
-    posterior = problem.posterior
-    # Tuning on real trials makes the moves follow ridges, which then must not bias anything.
-    chain = start_chain(posterior, np.random.SeedSequence(1))
-    for window in WINDOWS:
-        warm_up(posterior, chain, window, lambda: None)
-    posterior.likelihood.plan.runs.weight[:] = 0
-    chain.subjects.log_likelihood[:] = 0
-    for tuning in (chain.subject_tuning, chain.group_tuning):
-        tuning.curvature[:] *= 0.01
-    chain.group_tuning.rate[:] = 1
-    draws = chains.draw(posterior, chain, 5000, 1, lambda: None)
+    draws = draw_with_flat_likelihood(problem.posterior, 5000, softening=0.01)
     reference = prior_by_rejection(STRUCTURES[kind], problem.prior)[0]
     assert_same_means((draws.mu, draws.covariance, draws.alpha), reference)
 

@@ -12,7 +12,7 @@ from emcpy.population.people import People
 from emcpy.sampling import chain as chains
 from emcpy.sampling.diagnostics import rhat_and_ess
 from emcpy.sampling.problem import Problem
-from emcpy.sampling.warmup import WINDOWS, start_chain, warm_up
+from tests.flat_likelihood import draw_with_flat_likelihood
 
 T0_BOUND = 0.2
 N_SUBJECTS = 3
@@ -51,17 +51,7 @@ def test_with_a_flat_likelihood_it_draws_the_truncated_prior(population):
     subjects = design.draw_subjects({"m": -1, "m_lMTRUE": -1, "t0": -1}, n=N_SUBJECTS, seed=1)
     prior = emc.Prior(mean={"t0": -1.5}, sd=0.5, df=6)
     problem = Problem.checked(design, design.simulate(subjects, 30, seed=1), prior, population)
-    posterior = problem.posterior
-    # Tuning on real trials makes the moves follow ridges, which then must not bias anything.
-    chain = start_chain(posterior, np.random.SeedSequence(1))
-    for window in WINDOWS:
-        warm_up(posterior, chain, window, lambda: None)
-    posterior.likelihood.plan.runs.weight[:] = 0
-    chain.subjects.log_likelihood[:] = 0
-    for tuning in (chain.subject_tuning, chain.group_tuning):
-        tuning.curvature[:] *= 0.03
-    chain.group_tuning.rate[:] = 1
-    draws = chains.draw(posterior, chain, 8000, 1, lambda: None)
+    draws = draw_with_flat_likelihood(problem.posterior, 8000, softening=0.03)
 
     def features(mu, covariance, alpha):
         log_variance = np.log(np.diagonal(covariance, axis1=-2, axis2=-1))
