@@ -16,6 +16,7 @@ from emcpy.errors import ConvergenceWarning, EmcpyError, listing, warn
 from emcpy.fitted import Fit
 from emcpy.population.prior import Prior
 from emcpy.population.specification import Population
+from emcpy.results.edges import unexplained_subjects
 from emcpy.results.record import FitRecord
 from emcpy.sampling.convergence import describe_failure
 from emcpy.sampling.executors import Remote
@@ -231,6 +232,12 @@ def _reported(problem: Problem, outcome: _Outcome, title: str = "") -> Fit:
         result.diagnostics = outcome.diagnostics
     if not result.converged:
         warn(title + describe_failure(result.diagnostics), ConvergenceWarning)
+    if lost := unexplained_subjects(result):
+        warn(
+            f"{title}The model gives most trials of subjects {listing(lost)} no likelihood, so "
+            "their estimates ignore those trials. Check the bounds and constants, above all those "
+            "of t0, and see fit.floored_trials()."
+        )
     if np.any(diverging := result.sample_stats.get("diverging", np.zeros(0))):
         warn(title + describe_divergences(diverging), ConvergenceWarning)
     return result

@@ -74,6 +74,17 @@ def test_one_parameter(design, data):
     assert result.draws.mu.mean() == pytest.approx(MEANS["B"], abs=0.4)
 
 
+def test_nothing_to_fit_is_an_error(design, data):
+    with pytest.raises(emc.DesignError, match="nothing to fit"):
+        fit(design.update(constants=MEANS), data)
+
+
+@pytest.mark.filterwarnings("ignore::emcpy.ConvergenceWarning")
+def test_bounds_that_put_the_trials_on_the_floor_are_reported(design, data):
+    with pytest.warns(emc.EmcpyWarning, match="most trials of subjects '1', '2'.*no likelihood"):
+        fit(design.update(bounds={"t0": (3, None)}), data, draws=10, chains=1)
+
+
 def test_a_tight_prior_is_used(design, data):
     result = fit(
         design,

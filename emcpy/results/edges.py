@@ -25,6 +25,12 @@ def floored_trials(fit: FitRecord) -> pd.DataFrame:
     return fit.data[on_floor > 21 / 2]
 
 
+def unexplained_subjects(fit: FitRecord) -> list[str]:
+    """Those with about half their trials or more on the floor, where chains agree on the prior."""
+    per_trial = fit.draws.log_likelihood.mean(axis=(0, 1)) / np.bincount(fit.problem.trials.subject)
+    return [fit.subjects[s] for s in np.flatnonzero(per_trial < LOG_FLOOR / 2)]
+
+
 def at_bounds(fit: FitRecord) -> pd.DataFrame:
     """The subjects and model parameters whose posterior leans on a bound, and that bound."""
     bounds, n_subjects = fit.problem.trials.bounds, len(fit.subjects)

@@ -50,6 +50,8 @@ class Problem:
             )
         if not isinstance(prior, Prior | None):
             raise DesignError(f"`prior` must be an emc.Prior, not {type(prior).__name__}.")
+        if not design.sampled_pars:
+            raise DesignError("Every parameter of the design is fixed, so there is nothing to fit.")
         structure, frames = Structure.read(population), None
         if isinstance(design, JointDesign):
             if structure.covariance == "single":
