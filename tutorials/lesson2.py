@@ -33,7 +33,7 @@ OUTPUT.mkdir(parents=True, exist_ok=True)
 
 sampling = {"seed": 1, "cores": args.cores, "checkpoint": args.checkpoint}
 if args.short:
-    sampling |= {"chains": 2, "draws": 100}
+    sampling |= {"chains": 2, "draws": 200}
 
 
 def show(title: str, table: pd.DataFrame) -> None:

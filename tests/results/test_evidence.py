@@ -122,7 +122,7 @@ def test_no_pooling_matches_quadrature():
 def test_hierarchical_matches_the_prior_average(hierarchical, overlap, monkeypatch):
     fit, known, error, log_mass = hierarchical
     monkeypatch.setattr(ladder, "ENOUGH_OVERLAP", overlap)
-    found = [fit.marginal_likelihood(seed=seed) for seed in range(2)]
+    found = [fit.marginal_likelihood(draws=2000, seed=seed) for seed in range(2)]
     plain = [(x.log_ml_unnormalised, x.mc_error_unnormalised) for x in found]
     assert_within_errors(*zip(*plain, strict=True), known, error)
     divided = [(x.log_ml, x.mc_error) for x in found]
