@@ -22,16 +22,13 @@ Each thread has its own, which begins at `scale[MAX_DEPTH]`. No answer may depen
 """
 
 import copy
-from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
-from numba.core.ccallback import CFunc
 from numba.extending import intrinsic
 
-from emcpy.numerics.jit import OPTIONS, stamp_cache
+from emcpy.numerics.jit import Callback
 from emcpy.numerics.simd import POINTER
 
 DENSITY = 0
@@ -50,21 +47,11 @@ class Memory(NamedTuple):
 NO_MEMORY = Memory()
 
 
-class Kernel:
+class Kernel(Callback):
     """A decorator for a kernel function, which is compiled or read from disk on first use."""
 
+    arguments = ARGUMENTS
     memory = NO_MEMORY
-
-    def __init__(self, function: Callable[..., None], cache: bool = True) -> None:
-        self._callback = CFunc(function, (ARGUMENTS, types.void), {}, OPTIONS)
-        if cache:
-            self._callback.enable_caching()
-            stamp_cache(self._callback, function)
-
-    @cached_property
-    def address(self) -> int:
-        self._callback.compile()
-        return self._callback.address
 
     def with_memory(self, memory: Memory) -> "Kernel":
         """A kernel that shares this one's machine code."""

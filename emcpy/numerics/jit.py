@@ -3,11 +3,12 @@
 import hashlib
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, cast
 
 import numba
+from numba.core.ccallback import CFunc
 
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^(?:from|import) emcpy\.([\w.]+)", re.MULTILINE)
@@ -32,6 +33,23 @@ def internal[F: Callable[..., Any]](function: F) -> F:
 def inline[F: Callable[..., Any]](function: F) -> F:
     """As `internal`, for a small function that is merged into its callers."""
     return cast(F, numba.njit(function, _nrt=False, forceinline=True, **_INTERNAL, **OPTIONS))
+
+
+class Callback:
+    """A decorator for a C function of `arguments`, compiled or read from disk on first use."""
+
+    arguments: tuple[Any, ...]
+
+    def __init__(self, function: Callable[..., None], cache: bool = True) -> None:
+        self._callback = CFunc(function, (self.arguments, numba.void), {}, OPTIONS)
+        if cache:
+            self._callback.enable_caching()
+            stamp_cache(self._callback, function)
+
+    @cached_property
+    def address(self) -> int:
+        self._callback.compile()
+        return self._callback.address
 
 
 def stamp_cache(owner: Any, function: Callable[..., Any]) -> None:

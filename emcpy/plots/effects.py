@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from emcpy.data.selection import as_list
+from emcpy.design.theory import matching
 from emcpy.errors import EmcpyError
 from emcpy.plots import canvas
 from emcpy.plots.canvas import Figure
 from emcpy.plots.estimates import require_fit
 from emcpy.plots.statistics import density
 from emcpy.plots.text import row_label
-from emcpy.population.prior import matching
 from emcpy.results.credible import Credible, credible
 from emcpy.results.hypothesis import Hypothesis, hypothesis
 from emcpy.results.printing import from_log

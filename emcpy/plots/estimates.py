@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from emcpy.arrays import Floats
+from emcpy.design.theory import matching
 from emcpy.design.values import Given, read_named
 from emcpy.errors import EmcpyError, suggestion
 from emcpy.plots import canvas
@@ -13,7 +14,6 @@ from emcpy.plots.canvas import Axes, Figure
 from emcpy.plots.conditions import as_names
 from emcpy.plots.statistics import Interval
 from emcpy.plots.text import number
-from emcpy.population.prior import matching
 from emcpy.results.record import FitRecord
 from emcpy.results.summary import describe, warn_if_unconverged
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from emcpy.arrays import Floats
+from emcpy.design.theory import matching
 from emcpy.errors import DesignError, suggestion
 
 type ByName = float | Mapping[str, float] | pd.Series
@@ -134,11 +134,6 @@ def _by_name(
         label = what if key == "*" else f"{what}[{key!r}]"
         values[[names.index(name) for name in matches]] = _number(label, items[key], positive)
     return values
-
-
-def matching(key: str, names: Sequence[str]) -> list[str]:
-    """The name itself, or else the names that it matches as a glob."""
-    return [key] if key in names else [name for name in names if fnmatchcase(name, str(key))]
 
 
 def _number(label: str, value: object, positive: bool) -> float:

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from emcpy.arrays import Floats
+from emcpy.design.theory import matching
 from emcpy.errors import EmcpyError
 from emcpy.population.normal import NormalPopulation
-from emcpy.population.prior import matching
 from emcpy.results.averages import LogEstimate
 from emcpy.results.ordinates import density_from_draws, from_mixtures
 from emcpy.results.quantities import Quantity, truncated_prior

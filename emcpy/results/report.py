@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 import emcpy
+from emcpy.design.theory import matching
 from emcpy.errors import EmcpyError, suggestion, warn
-from emcpy.population.prior import Prior, matching
+from emcpy.population.prior import Prior
 from emcpy.population.specification import Structure
 from emcpy.results.credible import summarise
 from emcpy.results.edges import floored_trials

@@ -9,17 +9,14 @@ compiled once for all models:
 OWN on, and answers with `report`. `late` says whether the switch has passed.
 """
 
-from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
-from numba.core.ccallback import CFunc
 from numba.extending import intrinsic
 
 from emcpy.models.varying.duals import Dual, constant, get, put
-from emcpy.numerics.jit import OPTIONS, inline, stamp_cache
+from emcpy.numerics.jit import Callback, inline
 from emcpy.numerics.simd import LANES, POINTER, Pointer
 
 #: The parameters that the solver itself reads, at the first rows, and their values if absent.
@@ -47,19 +44,10 @@ class Moment(NamedTuple):
     pace: float  # about one over the time in which these change; it must itself be smooth
 
 
-class Course:
+class Course(Callback):
     """A decorator for a model's functions of time, compiled or read from disk on first use."""
 
-    def __init__(self, function: Callable[..., None], cache: bool = True) -> None:
-        self._callback = CFunc(function, (_ARGUMENTS, types.void), {}, OPTIONS)
-        if cache:
-            self._callback.enable_caching()
-            stamp_cache(self._callback, function)
-
-    @cached_property
-    def address(self) -> int:
-        self._callback.compile()
-        return self._callback.address
+    arguments = _ARGUMENTS
 
 
 @inline
